@@ -1,0 +1,69 @@
+"""Object-detection metrics for MLflow.
+
+Names load on first use, so that scoring never imports MLflow, matplotlib or torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Annotations": "data.annotations",
+    "ClassInfo": "data.catalog",
+    "CrosscheckError": "errors",
+    "Findings": "api.findings",
+    "ImageInfo": "data.catalog",
+    "InputError": "errors",
+    "OperatingPoint": "analysis.operating_point",
+    "Predictions": "data.predictions",
+    "Result": "api.result",
+    "TrackingError": "errors",
+    "Truth": "data.truth",
+    "crosscheck": "engine.crosscheck",
+    "evaluate": "api.evaluate",
+    "finish": "tracking.logging",
+    "hookimpl": "hooks",
+    "log": "tracking.logging",
+    "operating_point": "analysis.operating_point",
+    "plot_confusion_matrix": "report.plots.confusion",
+    "plot_pr_curves": "report.plots.pr_curves",
+    "plot_score_curves": "report.plots.score_curves",
+    "read_predictions": "api.reading",
+    "read_truth": "api.reading",
+}
+__all__ = [*_HOMES]
+
+if TYPE_CHECKING:
+    from .analysis.operating_point import OperatingPoint as OperatingPoint
+    from .analysis.operating_point import operating_point as operating_point
+    from .api.evaluate import evaluate as evaluate
+    from .api.findings import Findings as Findings
+    from .api.reading import read_predictions as read_predictions
+    from .api.reading import read_truth as read_truth
+    from .api.result import Result as Result
+    from .data.annotations import Annotations as Annotations
+    from .data.catalog import ClassInfo as ClassInfo
+    from .data.catalog import ImageInfo as ImageInfo
+    from .data.predictions import Predictions as Predictions
+    from .data.truth import Truth as Truth
+    from .engine.crosscheck import crosscheck as crosscheck
+    from .errors import CrosscheckError as CrosscheckError
+    from .errors import InputError as InputError
+    from .errors import TrackingError as TrackingError
+    from .hooks import hookimpl as hookimpl
+    from .report.plots.confusion import plot_confusion_matrix as plot_confusion_matrix
+    from .report.plots.pr_curves import plot_pr_curves as plot_pr_curves
+    from .report.plots.score_curves import plot_score_curves as plot_score_curves
+    from .tracking.logging import finish as finish
+    from .tracking.logging import log as log
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,188 @@
+"""The detector at one score threshold: its confusion matrix, precision, recall and F-score."""
+
+from dataclasses import dataclass
+from math import isfinite
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.arrays import Array, FloatArray, IntArray, defined, ratio
+from ..data.catalog import Classes
+from ..engine.evaluation import Evaluation
+from ..engine.matching import match, queue_up
+from ..engine.ranking import ranks_in_groups
+from ..engine.scene import Assignment, Scene
+from ..engine.settings import checked_thresholds
+from ..errors import InputError, quote
+
+_CURVE_POINTS = 500
+
+
+class ScoreCurve(NamedTuple):
+    """The pooled values when detections at or above each of the rising `scores` are kept."""
+
+    scores: FloatArray
+    precision: FloatArray
+    recall: FloatArray
+    f_score: FloatArray
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class OperatingPoint:
+    """Counts and rates at one IoU and one score threshold. A rate of 0 / 0 is None.
+
+    Attributes:
+        score_threshold: Detections at or above it are kept. None if there are no detections.
+        precision, recall, f_score: Pooled over the classes.
+        accuracy: The diagonal's share of the confusion matrix.
+        per_class: For each class name: `TP`, `FP`, `FN`, `TN`, `precision`, `recall`, `f_score`
+            and `accuracy`, one class against the rest.
+        confusion_matrix: `(K + 1, K + 1)`. Rows are the truth, columns what was predicted.
+        curve: The pooled rates at a sample of other thresholds.
+    """
+
+    iou: float
+    beta: float
+    score_threshold: float | None
+    precision: float | None
+    recall: float | None
+    f_score: float | None
+    accuracy: float | None
+    per_class: dict[str, dict[str, Any]]
+    confusion_matrix: IntArray
+    classes: Classes
+    curve: ScoreCurve
+
+    @property
+    def labels(self) -> list[str]:
+        """The names of the matrix's rows and columns."""
+        return [*self.classes.labels, "background"]
+
+    def __repr__(self) -> str:
+        shown = "iou", "score_threshold", "precision", "recall", "f_score", "accuracy"
+        return f"OperatingPoint({', '.join(f'{name}={getattr(self, name)}' for name in shown)})"
+
+
+class ScoreSweep(NamedTuple):
+    """The rising scores of the hits and of all counted detections, and the number of objects."""
+
+    hit_scores: FloatArray
+    scores: FloatArray
+    objects: int
+
+    @classmethod
+    def of(cls, scene: Scene, assignment: Assignment) -> "ScoreSweep":
+        hit_scores = scene.predictions.scores.take(assignment.hits.detection)
+        scores = np.concatenate([hit_scores, scene.predictions.scores[assignment.false_positives]])
+        return cls(np.sort(hit_scores), np.sort(scores), int(scene.wanted[0].sum()))
+
+    def at(self, thresholds: FloatArray, beta: float) -> ScoreCurve:
+        """The pooled rates at each of the rising `thresholds`."""
+        hits = len(self.hit_scores) - np.searchsorted(self.hit_scores, thresholds)
+        kept = len(self.scores) - np.searchsorted(self.scores, thresholds)
+        return ScoreCurve(thresholds, *_rates(hits, kept, np.array(self.objects), beta))
+
+    def best_threshold(self, beta: float) -> float | None:
+        """The highest of the thresholds that maximise the F-score."""
+        if not len(self.scores):
+            return None
+        curve = self.at(np.append(self.hit_scores, self.scores[-1]), beta)
+        ties = curve.f_score >= curve.f_score.max() * (1 - 1e-15)  # Equal but for rounding.
+        return float(curve.scores[ties].max())
+
+    def sample(self) -> FloatArray:
+        """Thresholds that draw a smooth curve: evenly spread, and dense where the hits are."""
+        if not len(self.scores):
+            return self.scores
+        even = np.linspace(self.scores[0] / 2, self.scores[-1] / 2, _CURVE_POINTS) * 2
+        stride = len(self.hit_scores) // _CURVE_POINTS + 1
+        return np.union1d(even.clip(*self.scores[[0, -1]]), self.hit_scores[::stride])
+
+
+def operating_point(
+    result: Evaluation, *, score_threshold: float | None = None, iou: float = 0.5, beta: float = 1.0
+) -> OperatingPoint:
+    """Read a result at one score threshold.
+
+    Args:
+        score_threshold: Detections at or above it are kept. By default, the threshold with the
+            best pooled F-score on this very data.
+        iou: The overlap that makes a match.
+        beta: How many times as much recall weighs as precision in the F-score.
+    """
+    iou = checked_thresholds([iou], "iou")[0]
+    check_score_threshold(score_threshold)
+    if not (isinstance(beta, Real) and 0 < beta < 1e100):
+        raise InputError(f"beta is {quote(beta)}. Give a positive number, such as 1 for F1.")
+    scene = result.scene
+    assignment = scene.assign(iou)
+    sweep = ScoreSweep.of(scene, assignment)
+    threshold = sweep.best_threshold(beta) if score_threshold is None else float(score_threshold)
+    matrix = _confusion_matrix(scene, assignment, iou, np.inf if threshold is None else threshold)
+
+    hits, kept, objects = matrix.diagonal()[:-1], matrix.sum(axis=0)[:-1], matrix.sum(axis=1)[:-1]
+    precision, recall, f_score = map(defined, _rates(hits.sum(), kept.sum(), objects.sum(), beta))
+    return OperatingPoint(
+        iou=iou,
+        beta=beta,
+        score_threshold=threshold,
+        precision=precision,
+        recall=recall,
+        f_score=f_score,
+        accuracy=defined(ratio(hits.sum(), matrix.sum())),
+        per_class=_per_class(scene.truth.classes, hits, kept, objects, matrix.sum(), beta),
+        confusion_matrix=matrix,
+        classes=scene.truth.classes,
+        curve=sweep.at(sweep.sample(), beta),
+    )
+
+
+def check_score_threshold(value: Any) -> None:
+    if value is not None and not (isinstance(value, Real) and isfinite(value)):
+        raise InputError(f"score_threshold is {quote(value)}. Give a finite number, or None.")
+
+
+def _confusion_matrix(scene: Scene, assignment: Assignment, iou: float, score: float) -> IntArray:
+    """The protocol's own hits, then leftovers matched across classes, then the background."""
+    truth, predictions = scene.truth, scene.predictions
+    kept = predictions.scores >= score
+    hits = assignment.hits.take(np.flatnonzero(kept.take(assignment.hits.detection)))
+    stray, missed = assignment.false_positives & kept, scene.wanted[0].copy()
+    missed[hits.object] = False
+
+    pairs = scene.pairs_of_any_class(stray, missed, iou)
+    pairs = pairs.take(
+        np.flatnonzero(predictions.label[pairs.detection] != truth.label[pairs.object])
+    )
+    turn = np.zeros(len(predictions), np.int64)
+    turn[stray] = ranks_in_groups(np.zeros(stray.sum(), np.int64), predictions.scores[stray])
+    queue = queue_up(pairs, turn)
+    mixed_up = queue.take(np.flatnonzero(match(queue, np.zeros(1), missed[None], ~missed).hit))
+    stray[mixed_up.detection] = missed[mixed_up.object] = False
+
+    background = len(truth.classes)
+    matrix = np.zeros((background + 1, background + 1), np.int64)
+    for matched in (hits, mixed_up):
+        np.add.at(matrix, (truth.label[matched.object], predictions.label[matched.detection]), 1)
+    matrix[background, :-1] = np.bincount(predictions.label[stray], minlength=background)
+    matrix[:-1, background] = np.bincount(truth.label[missed], minlength=background)
+    return matrix
+
+
+def _rates(hits: Array, kept: Array, objects: Array, beta: float) -> tuple[FloatArray, ...]:
+    """Precision, recall and F-score."""
+    f_score = ratio((1 + beta**2) * hits, beta**2 * objects + kept)
+    return ratio(hits, kept), ratio(hits, objects), f_score
+
+
+def _per_class(
+    classes: Classes, hits: IntArray, kept: IntArray, objects: IntArray, total: Array, beta: float
+) -> dict[str, dict[str, Any]]:
+    true_negatives = total - kept - objects + hits
+    counts = {"TP": hits, "FP": kept - hits, "FN": objects - hits, "TN": true_negatives}
+    rates = *_rates(hits, kept, objects, beta), ratio(hits + true_negatives, total)
+    columns = {name: column.tolist() for name, column in counts.items()}
+    for name, column in zip(("precision", "recall", "f_score", "accuracy"), rates, strict=True):
+        columns[name] = list(map(defined, column.tolist()))
+    return classes.rows(columns)

@@ -1,0 +1,22 @@
+"""Logs the P-R curves: as a picture, and as a metric that MLflow overlays across runs."""
+
+from typing import Any
+
+from ...hooks import hookimpl
+from ..findings import Findings
+from ..result import Result
+
+
+@hookimpl
+def detmetrics_analyze(result: Result) -> Findings:
+    def draw() -> Any:
+        from ...report.plots.pr_curves import plot_pr_curves
+
+        return plot_pr_curves(result)
+
+    curves = result.pr_curves
+    level = curves.level()
+    name = f"pr_curve/{result.protocol.overlap_name}_{100 * curves.iou_thresholds[level]:g}"
+    return Findings(
+        series={name: curves.mean_precision(level).tolist()}, figures={"pr_curves": draw}
+    )

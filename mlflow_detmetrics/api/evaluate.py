@@ -1,0 +1,49 @@
+"""Scores predictions against the truth."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..engine.settings import AreaRanges, make_protocol
+from .reading import read_predictions, read_truth
+from .result import Result
+
+
+def evaluate(
+    truth: Any,
+    predictions: Any,
+    *,
+    iou_type: str = "bbox",
+    protocol: str = "coco",
+    iou_thresholds: float | Sequence[float] | None = None,
+    max_detections: int | Sequence[int] | None = None,
+    area_ranges: AreaRanges | None = None,
+) -> Result:
+    """Compute mAP, its family, the per-class values and the P-R curves.
+
+    Args:
+        truth: A `Truth`, or anything that `read_truth` takes.
+        predictions: `Predictions`, or anything that `read_predictions` takes.
+        iou_type: The shapes to compare: `bbox`.
+        protocol: The rules: `coco`. The other options default to the protocol's own.
+        iou_thresholds: The overlaps at which to match.
+        max_detections: The caps on detections, such as `(1, 10, 300)`; or only the largest.
+        area_ranges: Size bands by name, in square pixels: `{"tiny": (0, 16**2)}`.
+
+    Raises:
+        InputError: The input or an option cannot be used.
+
+    Example:
+        >>> box = {"image_id": 1, "category_id": 1, "bbox": [10, 10, 40, 40]}
+        >>> truth = {"images": [{"id": 1}], "annotations": [box]}
+        >>> evaluate(truth, [{**box, "score": 0.9}]).summary["mAP"]
+        1.0
+    """
+    rules = make_protocol(
+        iou_type=iou_type,
+        protocol=protocol,
+        iou_thresholds=iou_thresholds,
+        max_detections=max_detections,
+        area_ranges=area_ranges,
+    )
+    truth = read_truth(truth)
+    return Result(truth, read_predictions(predictions, truth), rules)

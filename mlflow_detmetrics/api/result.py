@@ -1,0 +1,21 @@
+"""What `evaluate` returns."""
+
+from ..engine.evaluation import Evaluation
+from ..report.tables import result_tables
+
+
+class Result(Evaluation):
+    """An evaluation that shows itself: as a table in a terminal, as HTML in a notebook."""
+
+    def __repr__(self) -> str:
+        return f"<Result: mAP {self.summary['mAP']}, {len(self.truth.images):,} images>"
+
+    def __str__(self) -> str:
+        from ..report.text import as_text
+
+        return as_text(result_tables(self), self.notes)
+
+    def _repr_html_(self) -> str:
+        from ..report.text import as_html
+
+        return as_html(result_tables(self), self.notes)

@@ -1,0 +1,1 @@
+"""Truth and predictions as columns, validated once, on the way in."""

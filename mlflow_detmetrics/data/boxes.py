@@ -1,0 +1,62 @@
+"""Boxes on the way in. Inside, they are a `(4, N)` array: `x, y, width, height = boxes`."""
+
+import numpy as np
+
+from ..errors import InputError, quote
+from .annotations import Annotations
+from .arrays import Array, BoolArray, FloatArray
+
+BOX_FORMATS = {
+    "xywh": "x, y, width, height",
+    "xyxy": "two corners",
+    "cxcywh": "centre x, centre y, width, height",
+}
+LARGEST_COORDINATE = 1e15  # Beyond any image, and small enough that no product overflows.
+
+
+def check_box_format(box_format: str) -> None:
+    if box_format not in BOX_FORMATS:
+        raise InputError(f"box_format is {quote(box_format)}; use one of {', '.join(BOX_FORMATS)}.")
+
+
+def to_xywh(rows: Array, box_format: str) -> FloatArray:
+    """A copy of the boxes in our layout. `(N, 4)` -> `(4, N)`."""
+    check_box_format(box_format)
+    boxes = np.array(rows.T, np.float64, order="C")
+    with np.errstate(invalid="ignore", over="ignore"):
+        if box_format == "xyxy":
+            boxes[2:] -= boxes[:2]
+        elif box_format == "cxcywh":
+            boxes[:2] -= boxes[2:] / 2
+    return boxes
+
+
+def all_sound(boxes: FloatArray) -> bool:
+    """`sound(boxes).all()`, from the extremes alone."""
+    extremes = np.stack([boxes.min(axis=1, initial=0), boxes.max(axis=1, initial=0)], axis=1)
+    return bool(sound(extremes).all())
+
+
+def sound(boxes: FloatArray) -> BoolArray:
+    """Whether each box is finite and not inverted. `(4, N)` -> `(N,)`."""
+    return (np.abs(boxes) <= LARGEST_COORDINATE).all(axis=0) & (boxes[2:] >= 0).all(axis=0)
+
+
+def checked_boxes(annotations: Annotations) -> FloatArray:
+    """The boxes of `annotations` as `(4, N)`, or an error about the first unsound one."""
+    boxes = to_xywh(annotations.boxes, annotations.box_format)
+    if all_sound(boxes):
+        return boxes
+    row = int(np.argmin(sound(boxes)))
+    given = annotations.boxes[row].tolist()
+    if not sound(np.abs(boxes[:, row : row + 1])).all():
+        problem = f"the box is {given}. Coordinates must be finite numbers of pixels."
+        raise annotations.refuse(row, problem)
+    side, size = ("width", boxes[2, row]) if boxes[2, row] < 0 else ("height", boxes[3, row])
+    other = "xywh" if annotations.box_format == "xyxy" else "xyxy"
+    raise annotations.refuse(
+        row,
+        f"box {side} is {size:g} in {given}. Boxes are read as "
+        f"{BOX_FORMATS[annotations.box_format]}; if these are {BOX_FORMATS[other]}, "
+        f"pass box_format='{other}' (--box-format {other}).",
+    )

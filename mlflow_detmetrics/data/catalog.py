@@ -1,0 +1,102 @@
+"""The images and the classes of a data set, each in order of id."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from ..errors import InputError, quote
+from .ids import Id, IdIndex, as_id, id_order
+
+
+class ImageInfo(msgspec.Struct, frozen=True):
+    """An image. The name is its file's; a size of 0 is unknown."""
+
+    id: Id
+    name: str = ""
+    width: int = 0
+    height: int = 0
+
+
+class ClassInfo(msgspec.Struct, frozen=True):
+    """A class."""
+
+    id: Id
+    name: str = ""
+
+
+Entry = TypeVar("Entry", ImageInfo, ClassInfo)
+
+
+class Catalog(Generic[Entry]):
+    """Entries in order of id. Columns refer to an entry by its position here."""
+
+    def __init__(self, entries: Iterable[Entry], origin: str) -> None:
+        by_id: dict[Id, Entry] = {}
+        for entry in entries:
+            key = as_id(entry.id)
+            first = by_id.setdefault(key, entry)
+            if first.name != entry.name:
+                raise InputError(
+                    f"{origin}: {quote(first.name)} and {quote(entry.name)} both have the id "
+                    f"{quote(key)}. Give each an id of its own."
+                )
+        self.ids: tuple[Id, ...] = tuple(sorted(by_id, key=id_order))
+        self.entries: tuple[Entry, ...] = tuple(by_id[key] for key in self.ids)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self.entries)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"ids": self.ids, "entries": self.entries}  # The index can be large.
+
+    @cached_property
+    def index(self) -> IdIndex:
+        """Finds positions by id."""
+        return IdIndex(zip(self.ids, range(len(self)), strict=True))
+
+
+class Images(Catalog[ImageInfo]):
+    """The images of a data set."""
+
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        """What tells the images apart wherever the data set is moved: stems, or else ids."""
+        stems = tuple(stem(image.name) for image in self)
+        return stems if all(stems) and len(set(stems)) == len(stems) else tuple(map(str, self.ids))
+
+
+class Classes(Catalog[ClassInfo]):
+    """The classes of a data set."""
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """A distinct name for each class: one that is shared is followed by the id."""
+        labels = [entry.name or str(key) for key, entry in zip(self.ids, self, strict=True)]
+        while len(uses := Counter(labels)) < len(labels):
+            labels = [
+                f"{label} ({key})" if uses[label] > 1 else label
+                for key, label in zip(self.ids, labels, strict=True)
+            ]
+        return tuple(labels)
+
+    def rows(self, columns: Mapping[str, Sequence[Any]]) -> dict[str, dict[str, Any]]:
+        """Turn named columns of one value per class into a dict per class name."""
+        rows = zip(self.labels, *columns.values(), strict=True)
+        return {label: dict(zip(columns, row, strict=True)) for label, *row in rows}
+
+
+def base_name(file_name: str) -> str:
+    """A file's name without its folders, whichever system wrote it."""
+    return file_name.replace("\\", "/").rpartition("/")[2]
+
+
+def stem(file_name: str) -> str:
+    """A file's name without folders and suffix."""
+    name = base_name(file_name)
+    return name.rpartition(".")[0] or name

@@ -1,0 +1,53 @@
+"""A detector's output, joined to the truth that it is scored against."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import InputError
+from .annotations import Annotations
+from .arrays import FloatArray
+from .boxes import checked_boxes
+from .instances import Instances
+from .joining import ClassMap, join_classes, join_images, unknown_class_notes
+from .truth import Truth
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Predictions(Instances):
+    """Detections, on the images and classes of one `Truth`.
+
+    Attributes:
+        scores: `(N,)` any finite numbers; higher is surer.
+    """
+
+    scores: FloatArray
+
+
+def build_predictions(
+    annotations: Annotations, truth: Truth, class_map: ClassMap | None = None
+) -> Predictions:
+    """Check `annotations`, copy them into columns, and join them to `truth`."""
+    scores = _checked_scores(annotations)
+    image = join_images(annotations, truth.images)
+    label = join_classes(annotations, truth.classes, class_map)
+    return Predictions(
+        origin=annotations.origin,
+        images=truth.images,
+        classes=truth.classes,
+        image=image,
+        label=label,
+        boxes=checked_boxes(annotations),
+        scores=scores,
+        notes=unknown_class_notes(annotations, label, "detection"),
+    ).tidied()
+
+
+def _checked_scores(annotations: Annotations) -> FloatArray:
+    if annotations.scores is None:
+        raise InputError(f"{annotations.origin} has no scores. Is it the truth?")
+    scores = np.array(annotations.scores, np.float64)
+    if not (finite := np.isfinite(scores)).all():
+        row = int(finite.argmin())
+        raise annotations.refuse(row, f"the score is {scores[row]}. It must be a finite number.")
+    return scores

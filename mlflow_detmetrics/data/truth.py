@@ -1,0 +1,112 @@
+"""The ground truth."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from .annotations import Annotations
+from .arrays import BoolArray, FloatArray, IntArray
+from .boxes import checked_boxes
+from .catalog import Classes, ClassInfo, ImageInfo, Images
+from .ids import Id, as_id, distinct_ids
+from .instances import Instances
+from .joining import join_classes, join_images, unknown_class_notes
+
+ClassNames = Mapping[Any, str] | Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Truth(Instances):
+    """The objects of a data set. Read it once with `read_truth`, and score against it often.
+
+    Attributes:
+        area: `(N,)` the area that places an object in a size band.
+        crowd: `(N,)` whether a row is a region of many objects.
+    """
+
+    area: FloatArray
+    crowd: BoolArray
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of what survives resizing, reordering and moving the data set.
+
+        That is the images' names or ids, and each image's class names and crowd flags.
+        """
+        labels = sorted(self.classes.labels[label] for label in np.unique(self.label))
+        names = json.dumps([sorted(self.images.keys), labels]).encode()
+        return hashlib.sha256(names + np.sort(self.kinds).astype("<i8").tobytes()).hexdigest()[:32]
+
+    @cached_property
+    def kinds(self) -> IntArray:
+        """Each object's image, class and crowd flag as one number that depends on no id."""
+        used, label = np.unique(self.label, return_inverse=True)
+        image = _alphabetical_ranks(self.images.keys).take(self.image)
+        label = _alphabetical_ranks([self.classes.labels[at] for at in used]).take(label)
+        return (image * len(used) + label) * 2 + self.crowd
+
+    @cached_property
+    def most_of_a_class(self) -> int:
+        """The largest number of objects of one class in one image."""
+        kinds = (self.image * len(self.classes) + self.label)[~self.crowd]
+        return int(np.unique(kinds, return_counts=True)[1].max(initial=0))
+
+
+def build_truth(annotations: Annotations, class_names: ClassNames | None = None) -> Truth:
+    """Check `annotations` and turn them into columns."""
+    listed = annotations.images
+    if listed is None:
+        listed = [ImageInfo(key) for key in distinct_ids(annotations.image_ids)]
+    images = Images(listed, annotations.origin)
+    classes = Classes(_named_classes(annotations, class_names), annotations.origin)
+    label = join_classes(annotations, classes, by_name=False)
+    boxes = checked_boxes(annotations)
+    return Truth(
+        origin=annotations.origin,
+        images=images,
+        classes=classes,
+        image=join_images(annotations, images, by_name=False),
+        label=label,
+        boxes=boxes,
+        area=_checked_areas(annotations, boxes),
+        crowd=np.zeros(len(label), bool) if annotations.crowd is None else annotations.crowd != 0,
+        notes=unknown_class_notes(annotations, label, "object"),
+    ).tidied()
+
+
+def names_by_id(class_names: ClassNames | None) -> dict[Id, str]:
+    """`class_names` as a dict. A list counts its ids from 0."""
+    if class_names is None:
+        return {}
+    pairs = class_names.items() if isinstance(class_names, Mapping) else enumerate(class_names)
+    return {as_id(key): str(name) for key, name in pairs}
+
+
+def _named_classes(annotations: Annotations, class_names: ClassNames | None) -> list[ClassInfo]:
+    names = names_by_id(class_names)
+    listed = annotations.classes or [
+        ClassInfo(key) for key in {*distinct_ids(annotations.class_ids), *names}
+    ]
+    return [replace(entry, name=names.get(as_id(entry.id), entry.name)) for entry in listed]
+
+
+def _checked_areas(annotations: Annotations, boxes: FloatArray) -> FloatArray:
+    box_areas = boxes[2] * boxes[3]
+    if annotations.areas is None:
+        return box_areas
+    areas = np.where(np.isnan(annotations.areas), box_areas, annotations.areas)
+    if (unsound := np.isinf(areas) | (areas < 0)).any():
+        row = int(unsound.argmax())
+        raise annotations.refuse(row, f"the area is {areas[row]:g}. Correct it, or leave it out.")
+    return areas
+
+
+def _alphabetical_ranks(names: Sequence[str]) -> IntArray:
+    order = sorted(range(len(names)), key=names.__getitem__)
+    return np.argsort(np.array(order, np.int64))

@@ -1,0 +1,1 @@
+"""From columns to numbers: rank, pair, match, accumulate, as a protocol describes."""

@@ -1,0 +1,104 @@
+"""The matcher: detections take objects greedily, at every threshold and size band at once.
+
+A *lane* is one (size band, threshold). Each lane is one bit of an integer per pair.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.arrays import Array, BoolArray, FloatArray, IntArray, changes
+from .pairing import Pairs
+from .ranking import order_by_score
+
+_WORD = np.dtype("<u8")
+_LANES_PER_WORD = 64
+
+
+class Matches(NamedTuple):
+    """What became of P pairs. Both are `(bands, thresholds, P)`.
+
+    Attributes:
+        hit: The detection took the object, which counts in this band.
+        absorbed: The detection took an ignored object, and is neither right nor wrong.
+    """
+
+    hit: BoolArray
+    absorbed: BoolArray
+
+
+def queue_up(pairs: Pairs, turn: IntArray) -> Pairs:
+    """Put pairs in the order in which they are tried.
+
+    That is by the detection's `turn`, then by falling IoU, with the last object first on a tie.
+    """
+    backwards = order_by_score(turn.take(pairs.detection[::-1]), pairs.iou[::-1])
+    return pairs.take(len(backwards) - 1 - backwards)
+
+
+def match(queue: Pairs, thresholds: FloatArray, wanted: BoolArray, reusable: BoolArray) -> Matches:
+    """Let each detection take the first free object in the `queue`, real ones before ignored ones.
+
+    Args:
+        queue: P pairs from `queue_up`.
+        thresholds: `(T,)`, rising.
+        wanted: `(bands, G)` whether each object counts in each band.
+        reusable: `(G,)` whether an object stays free when it is taken, as a crowd does.
+    """
+    shape = len(wanted), len(thresholds), len(queue.iou)
+    band, level = np.divmod(np.arange(shape[0] * shape[1]), shape[1])
+    passed = sum((queue.iou >= threshold for threshold in thresholds), np.int32(0))
+    detection = np.cumsum(changes(queue.detection)) - 1
+
+    hit, absorbed = np.empty((2, len(band), shape[2]), bool)
+    for first in range(0, len(band), _LANES_PER_WORD):
+        lanes = slice(first, first + _LANES_PER_WORD)
+        open_lanes = _pack(level[lanes] < np.arange(shape[1] + 1)[:, None]).take(passed)
+        band_lanes = _pack(band[lanes] == np.arange(shape[0])[:, None])
+        real = np.bitwise_or.reduce(wanted * band_lanes[:, None]).take(queue.object)
+        busy = np.zeros(shape[2], _WORD)
+        for outcome, eligible in ((hit, real), (absorbed, ~real)):
+            won = _settle(detection, queue.object, open_lanes & eligible, busy, reusable)
+            _unpack(won, outcome[lanes])
+    return Matches(hit.reshape(shape), absorbed.reshape(shape))
+
+
+def _settle(
+    detections: IntArray, objects: IntArray, lanes: Array, busy: Array, reusable: BoolArray
+) -> Array:
+    """The lanes that each pair wins. `busy` holds each detection's used lanes, and is updated.
+
+    A pair that is first in line for both its detection and its object wins whatever lanes it has
+    left. One round settles all such pairs, and most pairs have no rival, so there are few rounds.
+    """
+    won = np.zeros_like(lanes)
+    taken = np.zeros(len(reusable), _WORD)
+    first_in_line = np.empty(len(reusable), np.int64)
+    lanes = lanes & ~busy.take(detections)
+    rows = np.arange(len(lanes))
+    while len(alive := np.flatnonzero(lanes != 0)):
+        rows, lanes = rows.take(alive), lanes.take(alive)
+        detection, target = detections.take(rows), objects.take(rows)
+        first_in_line[target[::-1]] = rows[::-1]  # Of repeated indices, the last write stays.
+        shared = reusable.take(target)
+        ready = np.flatnonzero(changes(detection) & (shared | (first_in_line.take(target) == rows)))
+        prize = lanes.take(ready)
+        won[rows.take(ready)] = prize
+        busy[detection.take(ready)] |= prize
+        taken[target.take(ready)] |= prize * ~shared.take(ready)
+        lanes &= ~(busy.take(detection) | taken.take(target))
+    return won
+
+
+def _pack(flags: BoolArray) -> Array:
+    """One bit per lane. `(N, lanes)` -> `(N,)`."""
+    return flags @ (np.uint64(1) << np.arange(flags.shape[1], dtype=_WORD))
+
+
+def _unpack(words: Array, flags: BoolArray) -> None:
+    """Write each lane's bit to its row of `flags`. `(N,)` -> `(lanes, N)`."""
+    octets = words.view(np.uint8).reshape(-1, _WORD.itemsize)
+    for first in range(0, len(flags), 8):
+        rows = flags[first : first + 8]
+        bits = np.uint8(1) << np.arange(len(rows), dtype=np.uint8)
+        np.not_equal(octets[:, first // 8].copy() & bits[:, None], 0, out=rows)

@@ -1,0 +1,131 @@
+"""Finds the detections and objects that overlap, without measuring those that cannot."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.arrays import (
+    BoolArray,
+    FloatArray,
+    IntArray,
+    batches,
+    expand_ranges,
+    prefix_sums,
+)
+from ..data.instances import Instances
+from ..geometry.overlap import Overlap
+from .threads import CHUNK_ROWS, thread_map
+
+_CELL_BITS = 16
+
+
+class Pairs(NamedTuple):
+    """P pairs of a detection's row and an object's row, with their overlap."""
+
+    detection: IntArray
+    object: IntArray
+    iou: FloatArray
+
+    def take(self, rows: IntArray) -> "Pairs":
+        return Pairs(self.detection.take(rows), self.object.take(rows), self.iou.take(rows))
+
+
+class Side(NamedTuple):
+    """Detections or objects, and which of them take part."""
+
+    instances: Instances
+    chosen: BoolArray
+
+    def members(self, images: slice, by_class: bool) -> tuple[IntArray, IntArray]:
+        """The chosen rows on `images`, and the group in which each looks for a partner."""
+        first, last = self.instances.image_offsets[[images.start, images.stop]]
+        rows = np.flatnonzero(self.chosen[first:last])
+        rows += first
+        groups = self.instances.image.take(rows)
+        groups -= images.start
+        if by_class:
+            groups *= len(self.instances.classes)
+            groups += self.instances.label.take(rows)
+        return rows, groups
+
+
+def find_pairs(
+    overlap: Overlap, detections: Side, objects: Side, threshold: float, *, by_class: bool = True
+) -> Pairs:
+    """Every pair on one image, and of one class, that overlaps by `threshold` or more.
+
+    The pairs come in order of object.
+    """
+
+    def pair_chunk(images: slice) -> Pairs:
+        members = *detections.members(images, by_class), *objects.members(images, by_class)
+        candidates = _sweep(overlap, *members, threshold)
+        return _joined([_measured(overlap, *batch, threshold) for batch in candidates])
+
+    chunks = batches(detections.instances.image_offsets, CHUNK_ROWS)
+    return _joined(thread_map(pair_chunk, chunks, len(detections.instances)))
+
+
+def _sweep(
+    overlap: Overlap,
+    detections: IntArray,
+    detection_groups: IntArray,
+    objects: IntArray,
+    object_groups: IntArray,
+    threshold: float,
+) -> Iterator[tuple[IntArray, IntArray]]:
+    """Batches of (detection, object) rows where the detection's centre is in the object's reach."""
+    if not len(detections) or not len(objects):
+        return
+    boxes = overlap.detection_boxes.take(detections, axis=1)
+    x, y = _centres(boxes)
+    object_x, object_y = _centres(overlap.object_boxes.take(objects, axis=1))
+    reach_x, reach_y = overlap.reach(objects, boxes[2:].max(axis=1, keepdims=True), threshold)
+
+    windows = object_x - reach_x, object_x + reach_x
+    order, starts, lengths = _rows_in_windows(detection_groups, x, object_groups, *windows)
+    detections, y = detections.take(order), y.take(order)
+    for batch in batches(prefix_sums(lengths), CHUNK_ROWS):
+        slots = expand_ranges(starts[batch], lengths[batch])
+        owners = np.arange(batch.start, batch.stop).repeat(lengths[batch])
+        near = np.flatnonzero(np.abs(y.take(slots) - object_y.take(owners)) <= reach_y.take(owners))
+        yield detections.take(slots.take(near)), objects.take(owners.take(near))
+
+
+def _rows_in_windows(
+    groups: IntArray, x: FloatArray, window_groups: IntArray, left: FloatArray, right: FloatArray
+) -> tuple[IntArray, IntArray, IntArray]:
+    """The order of rows by group and x, and each window's start and length in that order.
+
+    x is rounded to a grid so that one integer can be sorted; a window can only gain rows by that.
+    """
+    low, high = max(x.min(), left.min()), min(x.max(), right.max())
+    scale = ((1 << _CELL_BITS) - 1) / max(high - low, 1e-6)
+    row_bits = len(x).bit_length()
+
+    def packed(group: IntArray, position: FloatArray) -> IntArray:
+        cell = ((position - low) * scale).clip(0, (1 << _CELL_BITS) - 1).astype(np.int64)
+        cell |= group << _CELL_BITS
+        cell <<= row_bits
+        return cell
+
+    keys = packed(groups, x) | np.arange(len(x))
+    keys.sort()
+    starts = np.searchsorted(keys, packed(window_groups, left))
+    stops = np.searchsorted(keys, packed(window_groups, right) + (1 << row_bits))
+    return keys & ((1 << row_bits) - 1), starts, stops - starts
+
+
+def _centres(boxes: FloatArray) -> FloatArray:
+    return boxes[:2] + boxes[2:] * 0.5
+
+
+def _measured(overlap: Overlap, detections: IntArray, objects: IntArray, threshold: float) -> Pairs:
+    pairs = Pairs(detections, objects, overlap.measure(detections, objects, threshold))
+    return pairs.take(np.flatnonzero(pairs.iou >= threshold))
+
+
+def _joined(parts: Sequence[Pairs]) -> Pairs:
+    none = Pairs(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+    return Pairs(*map(np.concatenate, zip(none, *parts, strict=True)))

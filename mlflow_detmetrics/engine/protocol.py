@@ -1,0 +1,81 @@
+"""A protocol is a frozen description of how to score, which the engine reads."""
+
+from dataclasses import dataclass
+from math import isclose
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ..data.arrays import BoolArray, FloatArray
+
+ALL_SIZES = "all"
+
+
+class Band(NamedTuple):
+    """A range of areas, with both ends included."""
+
+    name: str
+    low: float
+    high: float
+
+
+class Statistic(NamedTuple):
+    """One number of the summary: a mean over classes, and over thresholds unless `iou` is given."""
+
+    key: str
+    kind: Literal["AP", "AR"]
+    iou: float | None = None
+    band: int = 0
+    cap: int | None = None
+
+
+CLASS_STATISTICS = (
+    Statistic("AP", "AP"),
+    Statistic("AP_50", "AP", iou=0.5),
+    Statistic("AP_75", "AP", iou=0.75),
+    Statistic("AR", "AR"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol:
+    """The rules of one evaluation.
+
+    Attributes:
+        iou_thresholds: Rising.
+        max_detections: Rising caps on the detections of one class in one image.
+        bands: The first holds all sizes.
+    """
+
+    name: str
+    iou_type: str
+    iou_thresholds: tuple[float, ...]
+    max_detections: tuple[int, ...]
+    bands: tuple[Band, ...]
+    recall_points: tuple[float, ...]
+
+    @property
+    def overlap_name(self) -> str:
+        return "OKS" if self.iou_type == "keypoints" else "IoU"
+
+    @property
+    def statistics(self) -> list[Statistic]:
+        """The summary's numbers, in pycocotools' order."""
+        sizes = list(enumerate(self.bands))[1:]
+        return [
+            Statistic("mAP", "AP"),
+            Statistic("mAP_50", "AP", iou=0.5),
+            Statistic("mAP_75", "AP", iou=0.75),
+            *(Statistic(f"mAP_{band.name}", "AP", band=at) for at, band in sizes),
+            *(Statistic(f"mAR_{cap}", "AR", cap=cap) for cap in self.max_detections),
+            *(Statistic(f"mAR_{band.name}", "AR", band=at) for at, band in sizes),
+        ]
+
+    def levels(self, iou: float | None) -> list[int]:
+        """The positions of the thresholds that `iou` selects: all for None, else one or none."""
+        thresholds = enumerate(self.iou_thresholds)
+        return [at for at, value in thresholds if iou is None or isclose(value, iou, rel_tol=1e-7)]
+
+    def in_bands(self, areas: FloatArray) -> BoolArray:
+        """`(N,)` -> `(bands, N)`."""
+        return np.array([(areas >= band.low) & (areas <= band.high) for band in self.bands])

@@ -1,0 +1,1 @@
+"""One reader per file format, each a plugin on `detmetrics_read`."""

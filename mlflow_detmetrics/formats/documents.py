@@ -1,0 +1,58 @@
+"""Fits a JSON file, or an object that was loaded from one, to a schema."""
+
+import codecs
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..errors import InputError, quote
+
+_STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
+
+
+def decode(path: Path, schema: Any) -> Any:
+    """The content of the file at `path`, as `schema`."""
+    content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    try:
+        return msgspec.json.decode(content, type=schema, strict=False)
+    except (msgspec.DecodeError, UnicodeError):
+        # Python writes NaN, which is not JSON, and a refusal must quote the value at fault.
+        return convert(_plain_json(content, path.name), schema, path.name)
+
+
+def convert(document: Any, schema: Any, origin: str) -> Any:
+    """`document` as `schema`. It may hold numpy values and tensors."""
+    try:
+        return msgspec.convert(document, schema, strict=False)
+    except msgspec.ValidationError:
+        plain = msgspec.to_builtins(document, builtin_types=[bytes], enc_hook=_plain_value)
+    try:
+        return msgspec.convert(plain, schema, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(_explain(str(error), plain, origin)) from None
+
+
+def _plain_json(content: bytes, origin: str) -> Any:
+    try:
+        return json.loads(content)
+    except ValueError as error:
+        cause = error if content.strip() else "the file is empty"
+        raise InputError(f"{origin} is not valid UTF-8 JSON: {cause}.") from None
+
+
+def _plain_value(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _explain(complaint: str, document: Any, origin: str) -> str:
+    """Turn msgspec's "... - at `$.images[3].id`" into a place, a cause and the value there."""
+    cause, _, path = complaint.partition(" - at `$")
+    place = [origin]
+    for field, entry in _STEP.findall(path):
+        document = document[field or int(entry)]
+        place.append(field or f"entry {entry}")
+    cause = cause.replace("Object missing required field", "missing the field")
+    return f"{', '.join(place)}: {cause[0].lower()}{cause[1:]}. It holds {quote(document)}."

@@ -1,0 +1,86 @@
+"""The hooks that plugins implement, and the manager that finds them.
+
+A plugin is a module in the entry-point group `mlflow_detmetrics` whose functions are marked with
+`mlflow_detmetrics.hookimpl`. It may leave out the arguments that it does not need. Overlap and
+matching have no hook: no plugin can change what mAP means.
+"""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from importlib import import_module
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+if TYPE_CHECKING:
+    from .analysis.operating_point import OperatingPoint
+    from .api.findings import Findings
+    from .api.result import Result
+    from .data.annotations import Annotations
+    from .formats.request import ReadRequest
+
+GROUP = "mlflow_detmetrics"
+hookimpl = pluggy.HookimplMarker(GROUP)
+_hookspec = pluggy.HookspecMarker(GROUP)
+_logger = logging.getLogger(__name__)
+
+
+class Specifications:
+    @_hookspec(firstresult=True)
+    def detmetrics_read(self, source: Any, request: ReadRequest) -> Annotations | None:
+        """Read `source`, or return None if it is not in this plugin's format.
+
+        `source` is a `Path` or whatever object the user passed. `request` says whether truth or
+        predictions are wanted, and holds the user's options.
+        """
+
+    @_hookspec
+    def detmetrics_analyze(
+        self, result: Result, point: OperatingPoint, final: bool
+    ) -> Findings | None:
+        """Add scalars, tables and figures to what is logged.
+
+        Called for every evaluation, and once more with `final=True` for a run's last one, which
+        is the time for costly work. `point` is the operating point that is being logged.
+        """
+
+
+# Imported when their hook is first called, so that scoring never pays for matplotlib.
+_BUILT_INS = {
+    "detmetrics_read": ("formats.arrays", "formats.coco"),
+    "detmetrics_analyze": ("api.analyzers.scores", "api.analyzers.curves", "api.analyzers.point"),
+}
+_loading = threading.RLock()
+
+
+@cache
+def manager() -> pluggy.PluginManager:
+    """The plugin manager, with every installed plugin that loads."""
+    plugins = pluggy.PluginManager(GROUP)
+    plugins.add_hookspecs(Specifications)
+    for entry_point in entry_points(group=GROUP):
+        try:
+            plugins.register(entry_point.load(), entry_point.name)
+        except Exception as error:
+            _logger.warning("The plugin %r could not be loaded: %r", entry_point.name, error)
+    return plugins
+
+
+def implementations(hook: str, **arguments: Any) -> Iterator[tuple[str, Callable[[], Any]]]:
+    """Each plugin's name and its call to `hook`, so that one that fails can be named.
+
+    Other plugins come before the built-in ones.
+    """
+    built_ins = [f"{GROUP}.{module}" for module in _BUILT_INS[hook]]
+    with _loading:
+        for name in reversed(built_ins):
+            if not manager().has_plugin(name):
+                manager().register(import_module(name), name)
+    found = reversed(getattr(manager().hook, hook).get_hookimpls())
+    for each in sorted(found, key=lambda each: each.plugin_name in built_ins):
+        yield each.plugin_name, partial(each.function, *map(arguments.get, each.argnames))

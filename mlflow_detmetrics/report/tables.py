@@ -1,0 +1,61 @@
+"""Chooses the rows and columns that a person is shown."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..engine.evaluation import Evaluation
+from ..engine.protocol import Protocol, Statistic
+from ..errors import counted
+
+_MOST_CLASSES = 100
+_CLASSES_AT_EACH_END = 15
+
+
+class Table(NamedTuple):
+    """Cells of plain text. The first column names the row."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def cell(value: float | int | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
+
+
+def result_tables(result: Evaluation) -> list[Table]:
+    """The classes, then the summary, which so stays in view in a terminal."""
+    return [_class_table(result), _summary_table(result)]
+
+
+def _summary_table(result: Evaluation) -> Table:
+    protocol = result.protocol
+    title = (
+        f"{protocol.name} {protocol.iou_type}: {counted(len(result.truth.images), 'image')}, "
+        f"{counted(len(result.truth), 'object')}, {counted(len(result.predictions), 'detection')}"
+    )
+    rows = [
+        [each.key, cell(result.summary[each.key]), *_conditions(each, protocol)]
+        for each in protocol.statistics
+    ]
+    return Table(title, ["metric", "value", protocol.overlap_name, "size", "max detections"], rows)
+
+
+def _conditions(statistic: Statistic, protocol: Protocol) -> list[str]:
+    thresholds = protocol.iou_thresholds if statistic.iou is None else [statistic.iou]
+    span = ":".join(f"{value:.2f}" for value in sorted({thresholds[0], thresholds[-1]}))
+    cap = statistic.cap or max(protocol.max_detections, default=None)
+    return [span, protocol.bands[statistic.band].name, cell(cap)]
+
+
+def _class_table(result: Evaluation) -> Table:
+    scored = {name: row for name, row in result.per_class.items() if row["AP"] is not None}
+    names = sorted(scored, key=lambda name: -scored[name]["AP"])
+    rows = [[name, *map(cell, scored[name].values())] for name in names]
+    header = ["class", *next(iter(scored.values()), ())]
+    if len(rows) > _MOST_CLASSES:
+        between = [f"({len(rows) - 2 * _CLASSES_AT_EACH_END:,} more)", *[""] * (len(header) - 1)]
+        rows[_CLASSES_AT_EACH_END:-_CLASSES_AT_EACH_END] = [between]
+    return Table(f"{counted(len(scored), 'class')} with objects", header, rows)

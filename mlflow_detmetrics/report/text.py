@@ -1,0 +1,46 @@
+"""Renders tables and sentences for a terminal or a notebook. Users' text stays text."""
+
+import io
+import unicodedata
+from collections.abc import Sequence
+
+import rich.box
+import rich.console
+import rich.table
+from rich.text import Text
+
+from .pages import render
+from .tables import Table
+
+_WIDTH = 100
+_HEADER_RULE = rich.box.Box("\n".join(["    "] * 2 + [" -- "] + ["    "] * 5), ascii=True)
+
+
+def as_text(tables: Sequence[Table], sentences: Sequence[str]) -> str:
+    """Plain text, without colours or escape codes."""
+    text = io.StringIO()
+    console = rich.console.Console(file=text, width=_WIDTH, color_system=None, force_jupyter=False)
+    for table in tables:
+        console.print(Text(printable(table.title)), _grid(table) if table.rows else "")
+    lines = [line.rstrip() for line in text.getvalue().splitlines()]
+    return "\n".join([*lines, *map(printable, sentences)]).rstrip()
+
+
+def as_html(tables: Sequence[Table], sentences: Sequence[str]) -> str:
+    """An HTML fragment."""
+    return render("tables.html", tables=tables, sentences=sentences)
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelt out, so that none acts on a terminal."""
+    hidden = "Cc", "Cs", "Zl", "Zp"
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in hidden else c for c in text)
+
+
+def _grid(table: Table) -> rich.table.Table:
+    grid = rich.table.Table(box=_HEADER_RULE, padding=(0, 1, 0, 0))
+    for at, heading in enumerate(table.header):
+        grid.add_column(Text(heading), justify="right" if at else "left", overflow="fold")
+    for row in table.rows:
+        grid.add_row(*(Text(printable(value)) for value in row))
+    return grid
