@@ -83,7 +83,8 @@ def join_predictions(
 ) -> Predictions:
     """Join detections to `truth`, unless their unknown classes show that ids are shifted."""
     predictions = build_predictions(annotations, truth, class_map)
-    by_id = class_map is None and annotations.classes is None
+    # A copy of the truth's classes, which pycocotools' `loadRes` adds, says nothing of the model's.
+    by_id = class_map is None and set(annotations.classes or ()) <= set(truth.classes)
     if by_id and len(predictions) < len(annotations.boxes):
         refuse_shifted_numbering(annotations, truth)
     return predictions

@@ -70,7 +70,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
 
     is_truth = request.truth is None
     origin = source.name if is_file else f"the {request.role}"
-    schema = _TruthFile | list[msgspec.Raw] if is_truth else _PredictionsFile | list[_Detection]
+    schema = _TruthFile | list[Any] if is_truth else _PredictionsFile | list[_Detection]
     document = decode(source, schema) if is_file else convert(source, schema, origin)
     if isinstance(document, list):
         if is_truth:
@@ -99,10 +99,11 @@ def _boxes(rows: Sequence[_Row], origin: str) -> FloatArray:
     boxes = [row.bbox or () for row in rows]
     if set(map(len, boxes)) - {4}:
         at, row = next((at, row) for at, row in enumerate(rows) if len(boxes[at]) != 4)
+        given = quote(list(boxes[at])) if row.bbox else "missing"
         rotated = " Rotated boxes cannot be scored." if len(boxes[at]) in (5, 8) else ""
         raise InputError(
             f"{origin}, entry {at} (image {quote(row.image_id)}): `bbox` is "
-            f"{quote(list(boxes[at])) if row.bbox else 'missing'}, and must be four numbers.{rotated}"
+            f"{given}, and must be four numbers.{rotated}"
         )
     return np.fromiter(chain.from_iterable(boxes), np.float64, 4 * len(boxes)).reshape(-1, 4)
 
