@@ -10,8 +10,6 @@ import numpy as np
 from ..data.arrays import Array, FloatArray, IntArray, defined, ratio
 from ..data.catalog import Classes
 from ..engine.evaluation import Evaluation
-from ..engine.matching import match, queue_up
-from ..engine.ranking import ranks_in_groups
 from ..engine.scene import Assignment, Scene
 from ..engine.settings import checked_thresholds
 from ..errors import InputError, quote
@@ -111,7 +109,9 @@ def operating_point(
         iou: The overlap that makes a match.
         beta: How many times as much recall weighs as precision in the F-score.
     """
-    iou = checked_thresholds([iou], "iou")[0]
+    iou, *others = checked_thresholds(iou, "iou")
+    if others:
+        raise InputError(f"iou is {quote([iou, *others])}. Give one number, such as 0.5.")
     check_score_threshold(score_threshold)
     if not (isinstance(beta, Real) and 0 < beta < 1e100):
         raise InputError(f"beta is {quote(beta)}. Give a positive number, such as 1 for F1.")
@@ -155,10 +155,7 @@ def _confusion_matrix(scene: Scene, assignment: Assignment, iou: float, score: f
     pairs = pairs.take(
         np.flatnonzero(predictions.label[pairs.detection] != truth.label[pairs.object])
     )
-    turn = np.zeros(len(predictions), np.int64)
-    turn[stray] = ranks_in_groups(np.zeros(stray.sum(), np.int64), predictions.scores[stray])
-    queue = queue_up(pairs, turn)
-    mixed_up = queue.take(np.flatnonzero(match(queue, np.zeros(1), missed[None], ~missed).hit))
+    mixed_up, _ = scene.match_once(pairs, iou, missed)
     stray[mixed_up.detection] = missed[mixed_up.object] = False
 
     background = len(truth.classes)

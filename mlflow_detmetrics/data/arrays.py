@@ -31,6 +31,15 @@ def prefix_sums(values: Array) -> IntArray:
     return np.cumsum(sums, out=sums)
 
 
+def count_before(flags: BoolArray, rows: IntArray) -> IntArray:
+    """`prefix_sums(flags)[rows]`, counted 64 flags at a time."""
+    words = np.zeros(flags.size // 64 + 1, "<u8")
+    words.view(np.uint8)[: (flags.size + 7) // 8] = np.packbits(flags, bitorder="little")
+    word, lower_bits = rows >> 6, (1 << (rows & 63).view(np.uint64)) - 1
+    whole_words = prefix_sums(np.bitwise_count(words)).take(word)
+    return whole_words + np.bitwise_count(words.take(word) & lower_bits)
+
+
 def expand_ranges(starts: IntArray, lengths: IntArray) -> IntArray:
     """The ranges `start, ..., start + length - 1`, one after another."""
     offsets = prefix_sums(lengths)

@@ -5,6 +5,7 @@ import numpy as np
 from ..errors import InputError, quote
 from .annotations import Annotations
 from .arrays import Array, BoolArray, FloatArray
+from .threads import in_chunks
 
 BOX_FORMATS = {
     "xywh": "x, y, width, height",
@@ -22,7 +23,8 @@ def check_box_format(box_format: str) -> None:
 def to_xywh(rows: Array, box_format: str) -> FloatArray:
     """A copy of the boxes in our layout. `(N, 4)` -> `(4, N)`."""
     check_box_format(box_format)
-    boxes = np.array(rows.T, np.float64, order="C")
+    boxes = np.empty((4, len(rows)))
+    in_chunks(lambda chunk: np.copyto(boxes[:, chunk], rows[chunk].T), len(rows))
     with np.errstate(invalid="ignore", over="ignore"):
         if box_format == "xyxy":
             boxes[2:] -= boxes[:2]

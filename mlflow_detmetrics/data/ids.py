@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array, IntArray
+from .threads import in_chunks
 
 Id = int | str
 IdColumn = Sequence[Any] | Array
@@ -76,9 +77,15 @@ class IdIndex:
 
     @staticmethod
     def _look_up(column: Array, table: IntArray) -> IntArray:
-        with np.errstate(invalid="ignore"):
-            whole = column.astype(np.int64)
-        found = table.take(whole, mode="clip")
-        found[(whole != column) | (whole < 0)] = 0
-        found -= 1
-        return found
+        positions = np.empty(len(column), np.int64)
+
+        def fill(rows: slice) -> None:
+            ids = np.ascontiguousarray(column[rows])
+            with np.errstate(invalid="ignore"):
+                whole = ids.astype(np.int64)
+            found = table.take(whole, mode="clip")
+            found *= (whole == ids) & (whole >= 0)
+            np.subtract(found, 1, out=positions[rows])
+
+        in_chunks(fill, len(column))
+        return positions

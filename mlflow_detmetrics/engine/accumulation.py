@@ -9,25 +9,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import BoolArray, FloatArray, IntArray, changes, prefix_sums, ratio
+from ..data.arrays import BoolArray, FloatArray, IntArray, changes, count_before, prefix_sums, ratio
 
 
 class Lineup(NamedTuple):
-    """Where P matched pairs stand in the ranking of all detections, by class and falling score.
+    """Where P pairs stand among all detections, ranked by class and then by falling score.
 
     Attributes:
-        position: `(P,)` rising: the place of each pair's detection.
-        class_offsets: `(K + 1,)` the place of each class's first detection, then N.
+        class_offsets: `(K + 1,)` the first pair of each class, then P.
+        counts: `(P,)` whether the pair's detection is a false positive where it is unmatched.
+        counted_so_far: `(P,)` the detections of its class that count, down to and with its own.
     """
 
-    position: IntArray
     class_offsets: IntArray
+    counts: BoolArray
+    counted_so_far: IntArray
 
-    def curve_offsets(self, cells: IntArray, levels: int) -> IntArray:
-        """Where each curve begins among rising flat indices into `(T, P)`. `(curves + 1,)`."""
-        first_pairs = np.searchsorted(self.position, self.class_offsets[:-1])
-        first_cells = np.arange(levels)[:, None] * len(self.position) + first_pairs
-        return np.append(np.searchsorted(cells, first_cells.ravel()), len(cells))
+    @classmethod
+    def of(cls, places: IntArray, class_places: IntArray, counts: BoolArray) -> "Lineup":
+        """From the pairs' `places` in the ranking, the classes' `(K + 1,)`, and `counts` `(N,)`."""
+        class_offsets = np.searchsorted(places, class_places)
+        earlier_classes = count_before(counts, class_places[:-1]).repeat(np.diff(class_offsets))
+        counted_so_far = count_before(counts, places + 1) - earlier_classes
+        return cls(class_offsets, counts.take(places), counted_so_far)
+
+    def curve_offsets(self, flags: BoolArray) -> IntArray:
+        """How many of the `(T, P)` flags are set before each curve, then in all."""
+        first_cells = np.arange(len(flags))[:, None] * len(self.counts) + self.class_offsets[:-1]
+        return count_before(flags, np.append(first_cells, flags.size))
 
 
 class Peaks(NamedTuple):
@@ -52,38 +61,24 @@ class Steps(NamedTuple):
     width: FloatArray
 
 
-def find_peaks(lineup: Lineup, hit: BoolArray, absorbed: BoolArray, counts: BoolArray) -> Peaks:
-    """The peaks of one size band.
-
-    Args:
-        hit, absorbed: `(T, P)` from the matcher.
-        counts: `(N,)` along the ranking: whether a detection is a false positive if unmatched.
-    """
-    levels, pairs = hit.shape
-    excused = (hit | absorbed) & counts.take(lineup.position)
-    cells = np.flatnonzero(hit | excused)
-    offsets = lineup.curve_offsets(cells, levels)
+def find_peaks(lineup: Lineup, hit: BoolArray, absorbed: BoolArray) -> Peaks:
+    """The peaks of one size band. `hit` and `absorbed` are `(T, P)`, from the matcher."""
+    excused = (hit | absorbed) & lineup.counts
+    events = hit | excused
+    cells, offsets = np.flatnonzero(events), lineup.curve_offsets(events)
     curve = np.arange(len(offsets) - 1).repeat(np.diff(offsets))
 
-    counted_before = prefix_sums(counts)
-    hits_before = prefix_sums(hit.take(cells))
-    excused_before = prefix_sums(excused.take(cells))
-    misses = np.tile(counted_before.take(lineup.position + 1), levels).take(cells)
-    misses -= excused_before[1:]
+    misses = lineup.counted_so_far.take(cells, mode="wrap")
+    misses -= prefix_sums(excused.take(cells))[1:]
     peaks = np.flatnonzero(np.roll(changes(misses) | changes(curve), -1))
 
     curve = curve.take(peaks)
-    earlier_misses = np.tile(counted_before.take(lineup.class_offsets[:-1]), levels)
-    earlier_misses -= excused_before.take(offsets[:-1])
-    return Peaks(
-        curve,
-        hits_before.take(peaks + 1) - hits_before.take(offsets).take(curve),
-        misses.take(peaks) - earlier_misses.take(curve),
-    )
+    hits = count_before(hit, cells.take(peaks) + 1) - lineup.curve_offsets(hit).take(curve)
+    return Peaks(curve, hits, misses.take(peaks) + lineup.curve_offsets(excused).take(curve))
 
 
 def interpolate(peaks: Peaks, objects: IntArray, recall_points: FloatArray) -> Steps:
-    """Spread the peaks over `recall_points`. `objects` is `(curves,)`."""
+    """Spread the peaks over `recall_points`. `objects` is `(T, K)`."""
     precision = peaks.true_positives / np.maximum(peaks.true_positives + peaks.false_positives, 1)
     recall = peaks.true_positives / np.maximum(objects, 1).take(peaks.curve)
     reached = _points_reached(recall, recall_points)
@@ -92,27 +87,27 @@ def interpolate(peaks: Peaks, objects: IntArray, recall_points: FloatArray) -> S
 
 
 def average_precision(steps: Steps, objects: IntArray, points: int) -> FloatArray:
-    """`(curves,)`, NaN without objects."""
-    area = np.bincount(steps.curve, steps.precision * steps.width, len(objects))
-    return np.where(objects > 0, area / points, np.nan)
+    """`(T, K)`, NaN without objects."""
+    area = np.bincount(steps.curve, steps.precision * steps.width, objects.size)
+    return np.where(objects > 0, area.reshape(objects.shape) / points, np.nan)
 
 
 def precision_curves(steps: Steps, objects: IntArray, points: int) -> FloatArray:
-    """`(curves, points)`, NaN without objects."""
-    reached = np.bincount(steps.curve, steps.width, len(objects))
-    curves = np.zeros((len(objects), points))
-    curves[np.arange(points) < reached[:, None]] = steps.precision.repeat(steps.width.astype(int))
+    """`(T, K, points)`, NaN without objects."""
+    reached = np.bincount(steps.curve, steps.width, objects.size).reshape(*objects.shape, 1)
+    curves = np.zeros((*objects.shape, points))
+    curves[np.arange(points) < reached] = steps.precision.repeat(steps.width.astype(np.int64))
     curves[objects == 0] = np.nan
     return curves
 
 
 def final_recall(lineup: Lineup, hit: BoolArray, objects: IntArray) -> FloatArray:
-    """The recall at the end of each curve. `(T, P)` -> `(curves,)`, NaN without objects."""
-    return ratio(np.diff(lineup.curve_offsets(np.flatnonzero(hit), len(hit))), objects)
+    """The recall at the end of each curve. `(T, P)` -> `(T, K)`, NaN without objects."""
+    return ratio(np.diff(lineup.curve_offsets(hit)).reshape(objects.shape), objects)
 
 
 def _points_reached(recall: FloatArray, points: FloatArray) -> FloatArray:
-    """`searchsorted(points, recall, "right")` for evenly spaced points, at a fraction of its cost."""
+    """`searchsorted(points, recall, "right")`, made cheap by the points' even spacing."""
     nearest = np.rint(recall * (len(points) - 1))
     return nearest + (points.take(nearest.astype(np.int64)) <= recall)
 

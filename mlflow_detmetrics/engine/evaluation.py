@@ -1,40 +1,17 @@
-"""Runs the stages in turn, and reduces the curves to the reported numbers."""
+"""An evaluation: the engine's curves, reduced to the reported numbers."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ..data.arrays import FloatArray, IntArray, defined, defined_mean, prefix_sums
+from ..data.arrays import defined, defined_mean
 from ..data.predictions import Predictions
 from ..data.truth import Truth
 from ..errors import counted
-from .accumulation import (
-    Lineup,
-    Steps,
-    average_precision,
-    final_recall,
-    find_peaks,
-    interpolate,
-    precision_curves,
-)
 from .curves import PRCurves
-from .protocol import CLASS_STATISTICS, Protocol, Statistic
-from .scene import Scene, set_scene
-from .threads import thread_map
-
-
-class BandScores(NamedTuple):
-    """One size band's values. `ap` and each cap's `recall` are `(T, K)`, NaN without objects."""
-
-    objects: IntArray
-    steps: Steps
-    ap: FloatArray
-    recall: dict[int | None, FloatArray]
-
-    def select(self, statistic: Statistic, protocol: Protocol) -> FloatArray:
-        """The values whose mean is `statistic`. `(thresholds, K)`."""
-        table = self.ap if statistic.kind == "AP" else self.recall[statistic.cap]
-        return table[protocol.levels(statistic.iou)]
+from .protocol import CLASS_STATISTICS, Protocol
+from .scene import Scene
+from .scoring import BandScores, Matched, match_all, score_bands
 
 
 class Evaluation:
@@ -49,63 +26,33 @@ class Evaluation:
 
     def __init__(self, truth: Truth, predictions: Predictions, protocol: Protocol) -> None:
         self.truth, self.predictions, self.protocol = truth, predictions, protocol
-        self.scene = set_scene(truth, predictions, protocol)
-        detections = np.bincount(predictions.label, minlength=len(truth.classes))
-        bands = _score_bands(self.scene, prefix_sums(detections))
+        matched = match_all(truth, predictions, protocol)
+        bands = score_bands(matched)
+        self.scene = matched.scene
         self.summary: dict[str, float | None] = {
             statistic.key: defined_mean(bands[statistic.band].select(statistic, protocol))
             for statistic in protocol.statistics
         }
-        self.per_class = _per_class(self.scene, bands[0], detections)
+        self.per_class = _per_class(matched, bands[0])
         self.pr_curves = _pr_curves(protocol, bands[0])
         self.notes = [*truth.notes, *predictions.notes, *_cap_notes(self.scene)]
 
 
-def _score_bands(scene: Scene, class_offsets: IntArray) -> list[BandScores]:
-    protocol, truth = scene.protocol, scene.truth
-    queue, matches = scene.match(protocol.iou_thresholds, slice(None))
-    lineup = Lineup(scene.position.take(queue.detection), class_offsets)
-    rank = scene.rank.take(queue.detection)
-    points = np.array(protocol.recall_points)
-    shape = len(protocol.iou_thresholds), len(truth.classes)
-
-    def score_band(band: int) -> BandScores:
-        hit = matches.hit[band]
-        objects = np.tile(
-            np.bincount(truth.label[scene.wanted[band]], minlength=shape[1]), shape[0]
-        )
-        peaks = find_peaks(
-            lineup, hit, matches.absorbed[band], scene.counts[band].take(scene.order)
-        )
-        steps = interpolate(peaks, objects, points)
-        caps = {None, *(each.cap for each in protocol.statistics if each.band == band)}
-        recall = {
-            cap: final_recall(lineup, hit & (rank < cap) if cap else hit, objects).reshape(shape)
-            for cap in caps
-        }
-        ap = average_precision(steps, objects, len(points)).reshape(shape)
-        return BandScores(objects, steps, ap, recall)
-
-    return thread_map(score_band, range(len(protocol.bands)), len(scene.predictions))
-
-
-def _per_class(scene: Scene, scores: BandScores, detections: IntArray) -> dict[str, dict[str, Any]]:
-    classes = scene.truth.classes
+def _per_class(matched: Matched, scores: BandScores) -> dict[str, dict[str, Any]]:
+    scene, classes = matched.scene, matched.scene.truth.classes
     columns: dict[str, list[Any]] = {}
     for statistic in CLASS_STATISTICS:
         values = scores.select(statistic, scene.protocol)
         means = values.mean(axis=0) if len(values) else np.full(len(classes), np.nan)
         columns[statistic.key] = list(map(defined, means.tolist()))
-    columns["objects"] = scores.objects[: len(classes)].tolist()
-    columns["detections"] = detections.tolist()
+    columns["objects"] = scene.objects_by_class().tolist()
+    columns["detections"] = np.diff(matched.class_places).tolist()
     return classes.rows(columns)
 
 
 def _pr_curves(protocol: Protocol, scores: BandScores) -> PRCurves:
-    points = np.array(protocol.recall_points)
-    precision = precision_curves(scores.steps, scores.objects, len(points))
-    precision = precision.reshape(*scores.ap.shape, len(points))
-    return PRCurves(np.array(protocol.iou_thresholds), points, precision, scores.ap)
+    axes = np.array(protocol.iou_thresholds), np.array(protocol.recall_points)
+    return PRCurves(*axes, scores.precision, scores.ap)
 
 
 def _cap_notes(scene: Scene) -> list[str]:

@@ -3,13 +3,16 @@
 A *lane* is one (size band, threshold). Each lane is one bit of an integer per pair.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Array, BoolArray, FloatArray, IntArray, changes
+from ..data.arrays import Array, BoolArray, IntArray, changes
 from .pairing import Pairs
 from .ranking import order_by_score
+
+HIGHEST_THRESHOLD = 1 - 1e-10  # At a threshold of 1, equal shapes match in spite of rounding.
 
 _WORD = np.dtype("<u8")
 _LANES_PER_WORD = 64
@@ -27,16 +30,25 @@ class Matches(NamedTuple):
     absorbed: BoolArray
 
 
-def queue_up(pairs: Pairs, turn: IntArray) -> Pairs:
-    """Put pairs in the order in which they are tried.
+def queue_up(pairs: Pairs, ranking: IntArray, detections: int) -> tuple[Pairs, IntArray]:
+    """Put pairs in the order in which they are tried, and give each one's place in `ranking`.
 
-    That is by the detection's `turn`, then by falling IoU, with the last object first on a tie.
+    That is along the `ranking` of rows below `detections`, then by falling IoU, with the last
+    object first on a tie.
     """
-    backwards = order_by_score(turn.take(pairs.detection[::-1]), pairs.iou[::-1])
-    return pairs.take(len(backwards) - 1 - backwards)
+    paired = np.zeros(detections, bool)
+    paired[pairs.detection] = True
+    places = np.flatnonzero(paired.take(ranking))
+    turns = np.empty(detections, np.int32)
+    turns[ranking.take(places)] = np.arange(len(places))
+    turn = turns.take(pairs.detection).astype(np.int64)
+    order = len(turn) - 1 - order_by_score(turn[::-1], pairs.iou[::-1].copy())
+    return pairs.take(order), places.take(turn.take(order))
 
 
-def match(queue: Pairs, thresholds: FloatArray, wanted: BoolArray, reusable: BoolArray) -> Matches:
+def match(
+    queue: Pairs, thresholds: Sequence[float], wanted: BoolArray, reusable: BoolArray
+) -> Matches:
     """Let each detection take the first free object in the `queue`, real ones before ignored ones.
 
     Args:
@@ -47,7 +59,7 @@ def match(queue: Pairs, thresholds: FloatArray, wanted: BoolArray, reusable: Boo
     """
     shape = len(wanted), len(thresholds), len(queue.iou)
     band, level = np.divmod(np.arange(shape[0] * shape[1]), shape[1])
-    passed = sum((queue.iou >= threshold for threshold in thresholds), np.int32(0))
+    passed = sum((queue.iou >= min(each, HIGHEST_THRESHOLD) for each in thresholds), np.int16(0))
     detection = np.cumsum(changes(queue.detection)) - 1
 
     hit, absorbed = np.empty((2, len(band), shape[2]), bool)

@@ -11,13 +11,14 @@ from ..data.arrays import (
     IntArray,
     batches,
     expand_ranges,
+    order_by,
     prefix_sums,
 )
 from ..data.instances import Instances
 from ..geometry.overlap import Overlap
-from .threads import CHUNK_ROWS, thread_map
+from ..data.threads import CHUNK_ROWS, thread_map
 
-_CELL_BITS = 16
+_CELLS = 1 << 16
 
 
 class Pairs(NamedTuple):
@@ -98,23 +99,24 @@ def _rows_in_windows(
 ) -> tuple[IntArray, IntArray, IntArray]:
     """The order of rows by group and x, and each window's start and length in that order.
 
-    x is rounded to a grid so that one integer can be sorted; a window can only gain rows by that.
+    The windows' edges are sorted in among the rows, which is cheaper than searching for them.
+    x is rounded to a grid for that, which can only add rows to a window.
     """
     low, high = max(x.min(), left.min()), min(x.max(), right.max())
-    scale = ((1 << _CELL_BITS) - 1) / max(high - low, 1e-6)
-    row_bits = len(x).bit_length()
+    cells = np.concatenate([left, x, right])
+    cells -= low
+    cells *= (_CELLS - 1) / max(high - low, 1e-6)
+    keys = np.concatenate([window_groups, groups, window_groups])
+    keys *= _CELLS
+    keys += cells.clip(0, _CELLS - 1, out=cells).astype(np.int64)
 
-    def packed(group: IntArray, position: FloatArray) -> IntArray:
-        cell = ((position - low) * scale).clip(0, (1 << _CELL_BITS) - 1).astype(np.int64)
-        cell |= group << _CELL_BITS
-        cell <<= row_bits
-        return cell
-
-    keys = packed(groups, x) | np.arange(len(x))
-    keys.sort()
-    starts = np.searchsorted(keys, packed(window_groups, left))
-    stops = np.searchsorted(keys, packed(window_groups, right) + (1 << row_bits))
-    return keys & ((1 << row_bits) - 1), starts, stops - starts
+    order = order_by(keys)
+    is_row = (order >= len(left)) & (order < len(left) + len(x))
+    edges = np.flatnonzero(~is_row)
+    rows_before = np.empty_like(order)
+    rows_before[order.take(edges)] = edges - np.arange(len(edges))
+    starts, stops = rows_before[: len(left)], rows_before[-len(right) :]
+    return order.compress(is_row) - len(left), starts, stops - starts
 
 
 def _centres(boxes: FloatArray) -> FloatArray:

@@ -78,4 +78,7 @@ class Protocol:
 
     def in_bands(self, areas: FloatArray) -> BoolArray:
         """`(N,)` -> `(bands, N)`."""
-        return np.array([(areas >= band.low) & (areas <= band.high) for band in self.bands])
+        limits = np.array([[band.low, band.high] for band in self.bands])
+        inside = areas >= limits[:, :1]
+        inside &= areas <= limits[:, 1:]
+        return inside

@@ -11,7 +11,7 @@ from ..data.arrays import (
     group_starts,
 )
 from ..data.predictions import Predictions
-from .threads import CHUNK_ROWS, thread_map
+from ..data.threads import CHUNK_ROWS, in_chunks, thread_map
 
 
 def order_by_score(groups: IntArray, scores: FloatArray) -> IntArray:
@@ -23,14 +23,20 @@ def order_by_score(groups: IntArray, scores: FloatArray) -> IntArray:
     row_bits = len(scores).bit_length()
     score_bits = 63 - row_bits - int(groups.max(initial=0)).bit_length()
     packed, exact = _leading_bits(_falling_integers(scores), score_bits)
-    packed |= groups << score_bits
-    packed <<= row_bits
-    packed |= np.arange(len(scores))
+
+    def pack(rows: slice) -> None:
+        part = packed[rows]
+        part |= groups[rows] << score_bits
+        part <<= row_bits
+        part |= np.arange(rows.start, rows.start + len(part))
+
+    in_chunks(pack, len(scores))
     packed.sort()
-    order = packed & ((1 << row_bits) - 1)
-    if not exact:
-        _repair_ties(order, packed >> row_bits, scores)
-    return order
+    keys = None if exact else packed >> row_bits
+    packed &= (1 << row_bits) - 1
+    if keys is not None:
+        _repair_ties(packed, keys, scores)
+    return packed
 
 
 def ranks_in_groups(groups: IntArray, scores: FloatArray) -> IntArray:
@@ -42,10 +48,10 @@ def ranks_in_groups(groups: IntArray, scores: FloatArray) -> IntArray:
     return ranks
 
 
-def ranks_in_images(predictions: Predictions) -> IntArray:
+def ranks_in_images(predictions: Predictions) -> Array:
     """Each detection's rank among those of its image and class. `(N,)`."""
     offsets = predictions.image_offsets
-    ranks = np.empty(len(predictions), np.int64)
+    ranks = np.empty(len(predictions), np.int32)
 
     def rank_chunk(images: slice) -> None:
         rows = slice(offsets[images.start], offsets[images.stop])

@@ -5,17 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import BoolArray, IntArray
+from ..data.arrays import Array, BoolArray, IntArray
 from ..data.predictions import Predictions
 from ..data.truth import Truth
 from ..geometry.boxes import BoxOverlap
 from ..geometry.overlap import Overlap
-from .matching import Matches, match, queue_up
+from .matching import HIGHEST_THRESHOLD, match, queue_up
 from .pairing import Pairs, Side, find_pairs
 from .protocol import Protocol
 from .ranking import order_by_score, ranks_in_images
-
-_HIGHEST_THRESHOLD = 1 - 1e-10  # At a threshold of 1, equal boxes match in spite of rounding.
 
 
 class Assignment(NamedTuple):
@@ -40,41 +38,50 @@ class Scene:
         counts: `(bands, N)` whether a detection is a false positive if it stays unmatched.
         wanted: `(bands, G)` whether an object is to be found. The others are ignored.
         reusable: `(G,)` whether an object can absorb any number of detections.
-        order: `(N,)` the ranking: detections by class, then falling score, then image.
-        position: `(N,)` each detection's place in `order`.
     """
 
     truth: Truth
     predictions: Predictions
     protocol: Protocol
     overlap: Overlap
-    rank: IntArray
+    rank: Array
     scored: BoolArray
     counts: BoolArray
     wanted: BoolArray
     reusable: BoolArray
-    order: IntArray
-    position: IntArray
 
-    def match(self, thresholds: tuple[float, ...], bands: slice) -> tuple[Pairs, Matches]:
-        """The pairs of one class, along the ranking, and what became of each."""
-        limits = np.minimum(thresholds, _HIGHEST_THRESHOLD)
-        objects = Side(self.truth, np.ones(len(self.truth), bool))
-        pairs = find_pairs(self.overlap, Side(self.predictions, self.scored), objects, limits[0])
-        queue = queue_up(pairs, self.position)
-        return queue, match(queue, limits, self.wanted[bands], self.reusable)
+    def objects_by_class(self, band: int = 0) -> IntArray:
+        """`(K,)` how many objects are to be found."""
+        labels = self.truth.label.compress(self.wanted[band])
+        return np.bincount(labels, minlength=len(self.truth.classes))
+
+    def pairs(self, iou: float) -> Pairs:
+        """The detections and objects of one class that overlap by `iou`."""
+        sides = (
+            Side(self.predictions, self.scored),
+            Side(self.truth, np.ones(len(self.truth), bool)),
+        )
+        return find_pairs(self.overlap, *sides, min(iou, HIGHEST_THRESHOLD))
+
+    def match_once(self, pairs: Pairs, iou: float, wanted: BoolArray) -> tuple[Pairs, Pairs]:
+        """The hits and the absorbed among `pairs`, at one threshold. `wanted` is `(G,)`."""
+        rows = np.unique(pairs.detection)
+        ranking = rows.take(order_by_score(np.zeros_like(rows), self.predictions.scores.take(rows)))
+        queue, _ = queue_up(pairs, ranking, len(self.predictions))
+        hit, absorbed = match(queue, (iou,), wanted[None], self.reusable)
+        return queue.take(np.flatnonzero(hit)), queue.take(np.flatnonzero(absorbed))
 
     def assign(self, iou: float) -> Assignment:
         """Match at one threshold, which need not be one of the protocol's."""
-        queue, (hit, absorbed) = self.match((iou,), slice(1))
+        hits, absorbed = self.match_once(self.pairs(iou), iou, self.wanted[0])
         false_positives = self.counts[0].copy()
-        false_positives[queue.detection[(hit | absorbed)[0, 0]]] = False
-        return Assignment(queue.take(np.flatnonzero(hit)), false_positives)
+        false_positives[hits.detection] = false_positives[absorbed.detection] = False
+        return Assignment(hits, false_positives)
 
     def pairs_of_any_class(self, detections: BoolArray, objects: BoolArray, iou: float) -> Pairs:
         """The chosen detections and objects that overlap by `iou`, whatever their classes."""
         sides = Side(self.predictions, detections), Side(self.truth, objects)
-        return find_pairs(self.overlap, *sides, min(iou, _HIGHEST_THRESHOLD), by_class=False)
+        return find_pairs(self.overlap, *sides, min(iou, HIGHEST_THRESHOLD), by_class=False)
 
 
 def set_scene(truth: Truth, predictions: Predictions, protocol: Protocol) -> Scene:
@@ -82,9 +89,6 @@ def set_scene(truth: Truth, predictions: Predictions, protocol: Protocol) -> Sce
     overlap = BoxOverlap(predictions.boxes, truth.boxes, truth.crowd)
     rank = ranks_in_images(predictions)
     scored = rank < protocol.max_detections[-1]
-    order = order_by_score(predictions.label, predictions.scores)
-    position = np.empty_like(order)
-    position[order] = np.arange(len(order))
     return Scene(
         truth=truth,
         predictions=predictions,
@@ -95,6 +99,4 @@ def set_scene(truth: Truth, predictions: Predictions, protocol: Protocol) -> Sce
         counts=protocol.in_bands(overlap.detection_areas()) & scored,
         wanted=protocol.in_bands(truth.area) & ~truth.crowd,
         reusable=truth.crowd,
-        order=order,
-        position=position,
     )

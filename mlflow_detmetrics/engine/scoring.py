@@ -1,0 +1,109 @@
+"""Runs the stages in turn: rank, pair, match, accumulate."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.arrays import Array, FloatArray, IntArray, prefix_sums
+from ..data.predictions import Predictions
+from ..data.threads import CHUNK_ROWS, side_by_side, thread_map
+from ..data.truth import Truth
+from .accumulation import (
+    Lineup,
+    average_precision,
+    final_recall,
+    find_peaks,
+    interpolate,
+    precision_curves,
+)
+from .matching import Matches, match, queue_up
+from .pairing import Pairs
+from .protocol import Protocol, Statistic
+from .ranking import order_by_score
+from .scene import Scene, set_scene
+
+_CELLS_PER_JOB = 4 * CHUNK_ROWS
+
+
+class Matched(NamedTuple):
+    """A scene with its matches at every threshold and size band.
+
+    Attributes:
+        ranking: `(N,)` the detections by class, then falling score, then image.
+        class_places: `(K + 1,)` where each class begins in the ranking, then N.
+        queue, places: The P pairs along the ranking, and the place of each one's detection.
+    """
+
+    scene: Scene
+    ranking: IntArray
+    class_places: IntArray
+    queue: Pairs
+    places: IntArray
+    matches: Matches
+
+
+class BandScores(NamedTuple):
+    """One size band's values for T thresholds and K classes, NaN without objects.
+
+    Attributes:
+        ap: `(T, K)`.
+        recall: `(T, K)` for each cap that is reported. None is the largest.
+        precision: `(T, K, recall points)`, for the band of all sizes only.
+    """
+
+    ap: FloatArray
+    recall: dict[int | None, FloatArray]
+    precision: FloatArray
+
+    def select(self, statistic: Statistic, protocol: Protocol) -> FloatArray:
+        """The values whose mean is `statistic`. `(thresholds, K)`."""
+        table = self.ap if statistic.kind == "AP" else self.recall[statistic.cap]
+        return table[protocol.levels(statistic.iou)]
+
+
+def match_all(truth: Truth, predictions: Predictions, protocol: Protocol) -> Matched:
+    def rank() -> tuple[IntArray, IntArray]:
+        detections = np.bincount(predictions.label, minlength=len(truth.classes))
+        return order_by_score(predictions.label, predictions.scores), prefix_sums(detections)
+
+    def pair() -> tuple[Scene, Pairs]:
+        scene = set_scene(truth, predictions, protocol)
+        return scene, scene.pairs(protocol.iou_thresholds[0])
+
+    (ranking, class_places), (scene, pairs) = side_by_side(rank, pair, len(predictions))
+    queue, places = queue_up(pairs, ranking, len(predictions))
+    matches = match(queue, protocol.iou_thresholds, scene.wanted, scene.reusable)
+    return Matched(scene, ranking, class_places, queue, places, matches)
+
+
+def score_bands(matched: Matched) -> list[BandScores]:
+    scene = matched.scene
+    rank = scene.rank.take(matched.queue.detection)
+    bands = range(len(scene.protocol.bands))
+    return thread_map(lambda band: _score_band(matched, band, rank), bands, len(scene.predictions))
+
+
+def _score_band(matched: Matched, band: int, rank: Array) -> BandScores:
+    scene, protocol = matched.scene, matched.scene.protocol
+    hit, absorbed = matched.matches.hit[band], matched.matches.absorbed[band]
+    counts = scene.counts[band].take(matched.ranking)
+    lineup = Lineup.of(matched.places, matched.class_places, counts)
+    points = np.array(protocol.recall_points)
+    objects = np.tile(scene.objects_by_class(band), (len(hit), 1))
+
+    ap = np.empty(objects.shape)
+    precision = np.zeros((*objects.shape, len(points) if band == 0 else 0))
+    levels_per_job = _CELLS_PER_JOB // (len(rank) + 1) + 1
+    for first in range(0, len(hit), levels_per_job):
+        levels = slice(first, first + levels_per_job)
+        peaks = find_peaks(lineup, hit[levels], absorbed[levels])
+        steps = interpolate(peaks, objects[levels], points)
+        ap[levels] = average_precision(steps, objects[levels], len(points))
+        if band == 0:
+            precision[levels] = precision_curves(steps, objects[levels], len(points))
+
+    caps = {None, *(each.cap for each in protocol.statistics if each.band == band)}
+    recall = {
+        cap: final_recall(lineup, hit & (rank < cap) if cap else hit, objects) for cap in caps
+    }
+    return BandScores(ap, recall, precision)
