@@ -35,6 +35,7 @@ def read_truth(
         InputError: The source cannot be read, or holds something that cannot be scored.
     """
     if isinstance(source, Truth):
+        _refuse_options(source, format, box_format, class_names, photos)
         return source
     request = ReadRequest(
         format=format,
@@ -68,6 +69,7 @@ def read_predictions(
     """
     truth = read_truth(truth)
     if isinstance(source, Predictions):
+        _refuse_options(source, format, box_format, class_map)
         if (source.images.ids, source.classes.ids) != (truth.images.ids, truth.classes.ids):
             raise InputError(
                 f"{source.origin} was read for a truth with other images or classes than "
@@ -88,6 +90,11 @@ def join_predictions(
     if by_id and len(predictions) < len(annotations.boxes):
         refuse_shifted_numbering(annotations, truth)
     return predictions
+
+
+def _refuse_options(source: Truth | Predictions, *options: object) -> None:
+    if any(option is not None for option in options):
+        raise InputError(f"{source!r} has been read already. Give the options to that first call.")
 
 
 def _read(source: Any, request: ReadRequest) -> Annotations:

@@ -41,7 +41,8 @@ def all_sound(boxes: FloatArray) -> bool:
 
 def sound(boxes: FloatArray) -> BoolArray:
     """Whether each box is finite and not inverted. `(4, N)` -> `(N,)`."""
-    return (np.abs(boxes) <= LARGEST_COORDINATE).all(axis=0) & (boxes[2:] >= 0).all(axis=0)
+    finite = np.logical_and.reduce(np.abs(boxes) <= LARGEST_COORDINATE)
+    return finite & (boxes[2] >= 0) & (boxes[3] >= 0)
 
 
 def checked_boxes(annotations: Annotations) -> FloatArray:

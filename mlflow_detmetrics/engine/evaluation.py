@@ -63,7 +63,7 @@ def _cap_notes(scene: Scene) -> list[str]:
             f"An image has {most:,} objects of one class, but only {cap:,} detections count, so "
             "recall cannot reach 1. Raise max_detections to score them all."
         )
-    if cut := np.count_nonzero(scene.rank >= cap):
+    if cut := int(np.count_nonzero(scene.rank >= cap)):
         notes.append(
             f"Left out {counted(cut, 'detection')} beyond the best {cap:,} of a class in an "
             "image (max_detections)."

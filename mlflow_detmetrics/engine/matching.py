@@ -98,7 +98,7 @@ def _settle(
         won[rows.take(ready)] = prize
         busy[detection.take(ready)] |= prize
         taken[target.take(ready)] |= prize * ~shared.take(ready)
-        lanes &= ~(busy.take(detection) | taken.take(target))
+        lanes = lanes & ~(busy.take(detection) | taken.take(target))
     return won
 
 

@@ -15,8 +15,8 @@ from ..data.arrays import (
     prefix_sums,
 )
 from ..data.instances import Instances
-from ..geometry.overlap import Overlap
 from ..data.threads import CHUNK_ROWS, thread_map
+from ..geometry.overlap import Overlap
 
 _CELLS = 1 << 16
 

@@ -1,0 +1,88 @@
+"""`mlflow-detmetrics eval`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import mlflow_detmetrics as dm
+
+from . import options
+from .output import say, show, show_json
+
+if TYPE_CHECKING:
+    from ..api.result import Result
+
+_BOX_FORMAT = click.Choice(["xywh", "xyxy", "cxcywh"])
+
+
+@click.command("eval")
+@click.argument("truth_path", metavar="TRUTH")
+@click.argument("predictions_path", metavar="PREDICTIONS")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not a table.")
+@click.option("--no-log", is_flag=True, help="Leave MLflow alone.")
+@click.option("--crosscheck", is_flag=True, help="Confirm every number against pycocotools.")
+@click.option("--format", help="The predictions' format, where it cannot be inferred.")
+@click.option("--box-format", type=_BOX_FORMAT, help="The layout of the predictions' boxes.")
+@click.option("--truth-format", help="The truth's format, where it cannot be inferred.")
+@click.option("--truth-box-format", type=_BOX_FORMAT, help="The layout of the truth's boxes.")
+@click.option("--class-map", callback=options.pairs, help="Model ids to the truth's: 0=1,1=2.")
+@click.option("--iou-type", default="bbox", show_default=True, help="The shapes to compare.")
+@click.option("--protocol", default="coco", show_default=True, help="The rules to score by.")
+@click.option("--iou-thresholds", callback=options.numbers, help="Such as 0.5,0.75.")
+@click.option("--max-detections", callback=options.numbers, help="Such as 300, or 1,10,300.")
+@click.option("--area-ranges", callback=options.ranges, help="Such as tiny=0:256,rest=256:1e10.")
+@click.option("--run-id", help="Log to this run, not to a new one.")
+@click.option("--run-name", help="The new run's name.")
+@click.option("--experiment", help="The new run's experiment, created if need be.")
+@click.option("--prefix", default="val", show_default=True, help="The split, as keys begin.")
+@click.option("--step", type=click.IntRange(0, 2**62), help="By default, the run's next.")
+@click.option("--score-threshold", type=float, help="By default, the one with the best F1.")
+@click.option("--evidence/--no-evidence", default=True, help="Upload the truth and predictions.")
+def evaluate_files(*, as_json: bool, no_log: bool, crosscheck: bool, **given: Any) -> None:
+    """Score PREDICTIONS against TRUTH, print the result, and log it to MLflow.
+
+    It goes to MLFLOW_TRACKING_URI, or else to MLflow's default store, mlflow.db in this folder.
+    """
+    from ..report.tables import result_tables
+    from ..report.text import as_text
+
+    if given["run_id"] and (given["experiment"] or given["run_name"]):
+        raise click.UsageError("--experiment and --run-name are for a new run, not for --run-id.")
+    result = _score(given)
+    if not as_json:
+        show(as_text(result_tables(result), []))
+    for note in result.notes:
+        say(f"Note: {note}")
+    if crosscheck:
+        say(f"pycocotools agrees: the largest difference is {dm.crosscheck(result):.1e}.")
+    run_id = None
+    try:
+        run_id = None if no_log else _log(result, given)
+    finally:
+        if as_json:
+            numbers = {"summary": result.summary, "per_class": result.per_class}
+            show_json({**numbers, "notes": result.notes, "run_id": run_id})
+
+
+def _score(given: dict[str, Any]) -> "Result":
+    truth = dm.read_truth(
+        given["truth_path"], format=given["truth_format"], box_format=given["truth_box_format"]
+    )
+    reading = {name: given[name] for name in ("format", "box_format", "class_map")}
+    predictions = dm.read_predictions(given["predictions_path"], truth, **reading)
+    rules = "iou_type", "protocol", "iou_thresholds", "max_detections", "area_ranges"
+    return dm.evaluate(truth, predictions, **{name: given[name] for name in rules})
+
+
+def _log(result: "Result", given: dict[str, Any]) -> str | None:
+    from ..tracking.address import current_address, how_to_open
+    from ..tracking.logbook import LogOptions, log_all
+
+    address = current_address(
+        given["run_id"], experiment_name=given["experiment"], run_name=given["run_name"]
+    )
+    options = LogOptions(score_threshold=given["score_threshold"], evidence=given["evidence"])
+    run = log_all(address, [(given["step"], result)], given["prefix"], options)
+    page = f"experiments/{run.experiment_id}/runs/{run.run_id}"
+    say(f"\nLogged to the run {run.run_id}.\n{how_to_open(run.tracking_uri, page)}")
+    return run.run_id

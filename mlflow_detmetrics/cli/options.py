@@ -1,0 +1,41 @@
+"""Option values that are more than one word or number."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+def numbers(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
+    """`0.5,0.75`."""
+    try:
+        return None if text is None else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not numbers with commas between them.") from None
+
+
+def pairs(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
+    """`0=1,1=2`, or JSON, or the path of a JSON file."""
+    if text is None:
+        return None
+    try:
+        if text.lower().endswith(".json"):
+            return json.loads(Path(text).read_bytes())
+        if text.lstrip().startswith(("{", "[")):
+            return json.loads(text)
+        return {
+            key.strip(): value.strip() for key, value in (p.split("=") for p in text.split(","))
+        }
+    except (OSError, ValueError) as error:
+        raise click.BadParameter(f"give KEY=VALUE,... or JSON or a .json file ({error}).") from None
+
+
+def ranges(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    """`tiny=0:256,rest=256:1e10`, or as `pairs`."""
+    given = pairs(context, option, text)
+    if not isinstance(given, dict):
+        return given
+    return {
+        name: ends.split(":") if isinstance(ends, str) else ends for name, ends in given.items()
+    }

@@ -1,0 +1,146 @@
+"""What this process logs to one run.
+
+Scalars reach the spool before `add` returns. Pictures are drawn by the writer thread, which has
+one pending evaluation per prefix: a newer one takes its place, so nothing can pile up.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from ..analysis.operating_point import check_score_threshold, operating_point
+from ..api.result import Result
+from ..errors import TrackingError
+from .address import Address, without_credentials
+from .courier import PATIENCE, Courier
+from .entry import Entry
+from .keys import check_prefix, full_prefix
+from .parcel import Parcel
+from .spool import Mailbox, spool_folder
+
+NO_SPOOL = "Nothing was logged: %s. Set MLFLOW_DETMETRICS_SPOOL to a folder that can be written."
+_WAIT_WHILE_HANGING = 0.25
+
+_logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogOptions:
+    """The options of `log` that shape what is logged."""
+
+    score_threshold: float | None = None
+    evidence: bool = True
+
+    def __post_init__(self) -> None:
+        check_score_threshold(self.score_threshold)
+
+
+class Logbook:
+    """The open account of one run. `finish` closes it for good."""
+
+    def __init__(self, address: Address, *, announce: bool = True) -> None:
+        self._ends_run = address.run_id is None
+        self._mailbox = Mailbox.create(spool_folder(), address)
+        self.courier = Courier(self._mailbox, address, announce=announce)
+        self._last: dict[str, Entry] = {}
+        self._undrawn: dict[str, Entry] = {}
+        self._timestamp = 0
+        self._failures: set[str] = set()
+        self._finished = False
+        self._adding, self._drawing = threading.Lock(), threading.Lock()
+        self._work_waits = threading.Event()
+        threading.Thread(target=self._write, name="detmetrics-writer", daemon=True).start()
+
+    def add(self, result: Result, split: str, step: int | None, options: LogOptions) -> None:
+        """Spool an evaluation's scalars, and leave the rest to the writer."""
+        iou = result.protocol.iou_thresholds[0]
+        point = operating_point(result, score_threshold=options.score_threshold, iou=iou)
+        with self._adding, self._reporting_failure():
+            self._timestamp = max(time.time_ns() // 1_000_000, self._timestamp + 1)
+            entry = Entry(
+                result=result,
+                point=point,
+                prefix=full_prefix(split, result.protocol),
+                step=step,
+                timestamp=self._timestamp,
+                failures=self._failures,
+            )
+            self._post(entry.scalars())
+            if entry.follows(self._last.get(entry.prefix)):
+                self._last[entry.prefix] = self._undrawn[entry.prefix] = entry
+        self._work_waits.set()
+
+    def flush(self) -> None:
+        """Wait until MLflow has what was added, but not for long."""
+        deadline = time.monotonic() + PATIENCE
+        self.draw()
+        brief = time.monotonic() + _WAIT_WHILE_HANGING
+        self.courier.wait(until=brief if self.courier.is_unanswered() else deadline)
+
+    def finish(self, status: str = "FINISHED") -> None:
+        """Add what is logged once per run, end the run if we started it, and wait for MLflow."""
+        with self._adding, self._drawing:
+            self._finished = True
+            for entry in self._last.values():
+                with self._reporting_failure():
+                    self._post(entry.scalars(final=True))
+                    self._post(entry.attachments())
+            if self._ends_run and self._last:
+                with self._reporting_failure():
+                    self._post(Parcel(kind="end", status=status))
+            self._last.clear()
+            self._undrawn.clear()
+        self._work_waits.set()
+        self.courier.close()
+        self.courier.wait()
+
+    def _write(self) -> None:
+        while self._work_waits.wait() and not self._finished:
+            self._work_waits.clear()
+            self.draw()
+
+    def draw(self) -> None:
+        """Spool the pictures and tables that are pending."""
+        with self._drawing:
+            for prefix in list(self._undrawn):
+                with self._reporting_failure():
+                    self._post(self._undrawn.pop(prefix).attachments())
+
+    def _post(self, parcel: Parcel) -> None:
+        self._mailbox.put(parcel, replaceable=parcel.kind in ("attachments", "evidence"))
+        self.courier.wake()
+
+    @contextmanager
+    def _reporting_failure(self) -> Iterator[None]:
+        """A full disk, say, must neither end the training nor go unnoticed."""
+        try:
+            yield
+        except Exception as error:
+            cause = without_credentials(repr(error), self.courier.address.tracking_uri)
+            self.courier.refusals.append(cause)
+            _logger.warning("Part of an evaluation could not be logged: %s", cause)
+
+
+def log_all(
+    address: Address, steps: Iterable[tuple[int | None, Result]], split: str, options: LogOptions
+) -> Address:
+    """Log finished evaluations for a command, and return the address of their run.
+
+    Raises:
+        TrackingError: Not everything has reached MLflow.
+    """
+    check_prefix(split)
+    try:
+        logbook = Logbook(address, announce=False)
+    except OSError as error:
+        raise TrackingError(NO_SPOOL % error) from error
+    for step, result in steps:
+        logbook.add(result, split, step, options)
+        logbook.draw()
+    logbook.finish()
+    if problem := logbook.courier.problem:
+        raise TrackingError(problem)
+    return logbook.courier.address
