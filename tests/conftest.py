@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
+os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"  # Its workers only slow the start.
 
 settings.register_profile(
     "seeded",

@@ -45,6 +45,15 @@ class Instances:
         """The first row of each image, then N. `(images + 1,)`."""
         return np.searchsorted(self.image, np.arange(len(self.images) + 1))
 
+    def groups(self, images: slice, *, by_class: bool) -> IntArray:
+        """For the rows on `images`: a small number for each image, or each image and class."""
+        rows = slice(*self.image_offsets[[images.start, images.stop]])
+        groups = self.image[rows] - images.start
+        if by_class:
+            groups *= len(self.classes)
+            groups += self.label[rows]
+        return groups
+
     def take(self: Self, rows: IntArray) -> Self:
         """These `rows` of every column."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}

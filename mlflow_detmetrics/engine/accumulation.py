@@ -93,10 +93,12 @@ def average_precision(steps: Steps, objects: IntArray, points: int) -> FloatArra
 
 
 def precision_curves(steps: Steps, objects: IntArray, points: int) -> FloatArray:
-    """`(T, K, points)`, NaN without objects."""
-    reached = np.bincount(steps.curve, steps.width, objects.size).reshape(*objects.shape, 1)
-    curves = np.zeros((*objects.shape, points))
-    curves[np.arange(points) < reached] = steps.precision.repeat(steps.width.astype(np.int64))
+    """`(T, K, points)`: 0 beyond the recall that a curve reaches, NaN without objects."""
+    reached = np.bincount(steps.curve, steps.width, objects.size)
+    ends = np.searchsorted(steps.curve, np.arange(objects.size), side="right")
+    values = np.insert(steps.precision, ends, 0)
+    widths = np.insert(steps.width, ends, points - reached).astype(np.int64)
+    curves = values.repeat(widths).reshape(*objects.shape, points)
     curves[objects == 0] = np.nan
     return curves
 

@@ -4,11 +4,12 @@ A *lane* is one (size band, threshold). Each lane is one bit of an integer per p
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Array, BoolArray, IntArray, changes
+from ..data.arrays import Array, BoolArray, IntArray, changes, prefix_sums
 from .pairing import Pairs
 from .ranking import order_by_score
 
@@ -19,13 +20,15 @@ _LANES_PER_WORD = 64
 
 
 class Matches(NamedTuple):
-    """What became of P pairs. Both are `(bands, thresholds, P)`.
+    """What became of the P pairs that match in some lane.
 
     Attributes:
-        hit: The detection took the object, which counts in this band.
-        absorbed: The detection took an ignored object, and is neither right nor wrong.
+        rows: `(P,)` their rows in the queue.
+        hit: `(bands, T, P)` the detection took the object, which counts in this band.
+        absorbed: `(bands, T, P)` it took an ignored object, and is neither right nor wrong.
     """
 
+    rows: IntArray
     hit: BoolArray
     absorbed: BoolArray
 
@@ -52,27 +55,28 @@ def match(
     """Let each detection take the first free object in the `queue`, real ones before ignored ones.
 
     Args:
-        queue: P pairs from `queue_up`.
+        queue: Pairs from `queue_up`.
         thresholds: `(T,)`, rising.
         wanted: `(bands, G)` whether each object counts in each band.
         reusable: `(G,)` whether an object stays free when it is taken, as a crowd does.
     """
-    shape = len(wanted), len(thresholds), len(queue.iou)
-    band, level = np.divmod(np.arange(shape[0] * shape[1]), shape[1])
+    band, level = np.divmod(np.arange(len(wanted) * len(thresholds)), len(thresholds))
     passed = sum((queue.iou >= min(each, HIGHEST_THRESHOLD) for each in thresholds), np.int16(0))
-    detection = np.cumsum(changes(queue.detection)) - 1
+    detection = prefix_sums(changes(queue.detection))[1:] - 1
 
-    hit, absorbed = np.empty((2, len(band), shape[2]), bool)
+    hit, absorbed = [], []
     for first in range(0, len(band), _LANES_PER_WORD):
         lanes = slice(first, first + _LANES_PER_WORD)
-        open_lanes = _pack(level[lanes] < np.arange(shape[1] + 1)[:, None]).take(passed)
-        band_lanes = _pack(band[lanes] == np.arange(shape[0])[:, None])
+        open_lanes = _pack(level[lanes] < np.arange(len(thresholds) + 1)[:, None]).take(passed)
+        band_lanes = _pack(band[lanes] == np.arange(len(wanted))[:, None])
         real = np.bitwise_or.reduce(wanted * band_lanes[:, None]).take(queue.object)
-        busy = np.zeros(shape[2], _WORD)
-        for outcome, eligible in ((hit, real), (absorbed, ~real)):
-            won = _settle(detection, queue.object, open_lanes & eligible, busy, reusable)
-            _unpack(won, outcome[lanes])
-    return Matches(hit.reshape(shape), absorbed.reshape(shape))
+        busy = np.zeros(len(detection), _WORD)
+        hit.append(_settle(detection, queue.object, open_lanes & real, busy, reusable))
+        absorbed.append(_settle(detection, queue.object, open_lanes & ~real, busy, reusable))
+
+    rows = np.flatnonzero(reduce(np.bitwise_or, hit + absorbed) != 0)
+    shape = len(wanted), len(thresholds), len(rows)
+    return Matches(rows, _unpack(hit, rows, shape), _unpack(absorbed, rows, shape))
 
 
 def _settle(
@@ -107,10 +111,9 @@ def _pack(flags: BoolArray) -> Array:
     return flags @ (np.uint64(1) << np.arange(flags.shape[1], dtype=_WORD))
 
 
-def _unpack(words: Array, flags: BoolArray) -> None:
-    """Write each lane's bit to its row of `flags`. `(N,)` -> `(lanes, N)`."""
-    octets = words.view(np.uint8).reshape(-1, _WORD.itemsize)
-    for first in range(0, len(flags), 8):
-        rows = flags[first : first + 8]
-        bits = np.uint8(1) << np.arange(len(rows), dtype=np.uint8)
-        np.not_equal(octets[:, first // 8].copy() & bits[:, None], 0, out=rows)
+def _unpack(words: list[Array], rows: IntArray, shape: tuple[int, int, int]) -> BoolArray:
+    """One flag per lane, for these `rows` of each word."""
+    octets = np.stack([word.take(rows) for word in words], axis=1).view(np.uint8)
+    octets = octets[:, : (shape[0] * shape[1] + 7) // 8].T.copy()
+    flags = (octets[:, None] & (np.uint8(1) << np.arange(8, dtype=np.uint8))[:, None]) != 0
+    return flags.reshape(len(octets) * 8, len(rows))[: shape[0] * shape[1]].reshape(shape)

@@ -19,6 +19,7 @@ from ..data.threads import CHUNK_ROWS, thread_map
 from ..geometry.overlap import Overlap
 
 _CELLS = 1 << 16
+_SLOTS = 1 << 17
 
 
 class Pairs(NamedTuple):
@@ -42,13 +43,7 @@ class Side(NamedTuple):
         """The chosen rows on `images`, and the group in which each looks for a partner."""
         first, last = self.instances.image_offsets[[images.start, images.stop]]
         rows = np.flatnonzero(self.chosen[first:last])
-        rows += first
-        groups = self.instances.image.take(rows)
-        groups -= images.start
-        if by_class:
-            groups *= len(self.instances.classes)
-            groups += self.instances.label.take(rows)
-        return rows, groups
+        return rows + first, self.instances.groups(images, by_class=by_class).take(rows)
 
 
 def find_pairs(
@@ -77,8 +72,10 @@ def _sweep(
     threshold: float,
 ) -> Iterator[tuple[IntArray, IntArray]]:
     """Batches of (detection, object) rows where the detection's centre is in the object's reach."""
-    if not len(detections) or not len(objects):
+    company = _with_company(detection_groups, object_groups)
+    if not len(company):
         return
+    detections, detection_groups = detections.take(company), detection_groups.take(company)
     boxes = overlap.detection_boxes.take(detections, axis=1)
     x, y = _centres(boxes)
     object_x, object_y = _centres(overlap.object_boxes.take(objects, axis=1))
@@ -92,6 +89,13 @@ def _sweep(
         owners = np.arange(batch.start, batch.stop).repeat(lengths[batch])
         near = np.flatnonzero(np.abs(y.take(slots) - object_y.take(owners)) <= reach_y.take(owners))
         yield detections.take(slots.take(near)), objects.take(owners.take(near))
+
+
+def _with_company(groups: IntArray, object_groups: IntArray) -> IntArray:
+    """The rows whose group has objects, and the few others that share a slot with such a group."""
+    occupied = np.zeros(_SLOTS, bool)
+    occupied[object_groups & (_SLOTS - 1)] = True
+    return np.flatnonzero(occupied.take(groups & (_SLOTS - 1)))
 
 
 def _rows_in_windows(

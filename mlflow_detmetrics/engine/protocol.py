@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..data.arrays import BoolArray, FloatArray
+from ..data.threads import in_chunks
 
 ALL_SIZES = "all"
 
@@ -78,7 +79,11 @@ class Protocol:
 
     def in_bands(self, areas: FloatArray) -> BoolArray:
         """`(N,)` -> `(bands, N)`."""
-        limits = np.array([[band.low, band.high] for band in self.bands])
-        inside = areas >= limits[:, :1]
-        inside &= areas <= limits[:, 1:]
+        inside = np.empty((len(self.bands), len(areas)), bool)
+
+        def fill(rows: slice) -> None:
+            for flags, band in zip(inside[:, rows], self.bands, strict=True):
+                np.logical_and(areas[rows] >= band.low, areas[rows] <= band.high, out=flags)
+
+        in_chunks(fill, len(areas))
         return inside

@@ -55,8 +55,7 @@ def ranks_in_images(predictions: Predictions) -> Array:
 
     def rank_chunk(images: slice) -> None:
         rows = slice(offsets[images.start], offsets[images.stop])
-        groups = (predictions.image[rows] - images.start) * len(predictions.classes)
-        groups += predictions.label[rows]
+        groups = predictions.groups(images, by_class=True)
         ranks[rows] = ranks_in_groups(groups, predictions.scores[rows])
 
     thread_map(rank_chunk, batches(offsets, CHUNK_ROWS), len(predictions))

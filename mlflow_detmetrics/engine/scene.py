@@ -68,8 +68,8 @@ class Scene:
         rows = np.unique(pairs.detection)
         ranking = rows.take(order_by_score(np.zeros_like(rows), self.predictions.scores.take(rows)))
         queue, _ = queue_up(pairs, ranking, len(self.predictions))
-        hit, absorbed = match(queue, (iou,), wanted[None], self.reusable)
-        return queue.take(np.flatnonzero(hit)), queue.take(np.flatnonzero(absorbed))
+        matched, hit, absorbed = match(queue, (iou,), wanted[None], self.reusable)
+        return queue.take(matched[hit[0, 0]]), queue.take(matched[absorbed[0, 0]])
 
     def assign(self, iou: float) -> Assignment:
         """Match at one threshold, which need not be one of the protocol's."""

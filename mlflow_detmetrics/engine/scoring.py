@@ -31,7 +31,7 @@ class Matched(NamedTuple):
     Attributes:
         ranking: `(N,)` the detections by class, then falling score, then image.
         class_places: `(K + 1,)` where each class begins in the ranking, then N.
-        queue, places: The P pairs along the ranking, and the place of each one's detection.
+        queue, places: The P matched pairs along the ranking, and the places of their detections.
     """
 
     scene: Scene
@@ -73,6 +73,7 @@ def match_all(truth: Truth, predictions: Predictions, protocol: Protocol) -> Mat
     (ranking, class_places), (scene, pairs) = side_by_side(rank, pair, len(predictions))
     queue, places = queue_up(pairs, ranking, len(predictions))
     matches = match(queue, protocol.iou_thresholds, scene.wanted, scene.reusable)
+    queue, places = queue.take(matches.rows), places.take(matches.rows)
     return Matched(scene, ranking, class_places, queue, places, matches)
 
 
