@@ -43,11 +43,15 @@ def evaluate_files(*, as_json: bool, no_log: bool, crosscheck: bool, **given: An
 
     It goes to MLFLOW_TRACKING_URI, or else to MLflow's default store, mlflow.db in this folder.
     """
+    from ..analysis.operating_point import check_score_threshold
     from ..report.tables import result_tables
     from ..report.text import as_text
+    from ..tracking.keys import check_prefix
 
     if given["run_id"] and (given["experiment"] or given["run_name"]):
         raise click.UsageError("--experiment and --run-name are for a new run, not for --run-id.")
+    check_prefix(given["prefix"])
+    check_score_threshold(given["score_threshold"])
     result = _score(given)
     if not as_json:
         show(as_text(result_tables(result), []))
@@ -75,7 +79,7 @@ def _score(given: dict[str, Any]) -> "Result":
 
 
 def _log(result: "Result", given: dict[str, Any]) -> str | None:
-    from ..tracking.address import current_address, how_to_open
+    from ..tracking.address import current_address, how_to_open, run_page
     from ..tracking.logbook import LogOptions, log_all
 
     address = current_address(
@@ -83,6 +87,6 @@ def _log(result: "Result", given: dict[str, Any]) -> str | None:
     )
     options = LogOptions(score_threshold=given["score_threshold"], evidence=given["evidence"])
     run = log_all(address, [(given["step"], result)], given["prefix"], options)
-    page = f"experiments/{run.experiment_id}/runs/{run.run_id}"
+    page = run_page(run.experiment_id, run.run_id)
     say(f"\nLogged to the run {run.run_id}.\n{how_to_open(run.tracking_uri, page)}")
     return run.run_id

@@ -65,6 +65,11 @@ def without_credentials(message: str, uri: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@|\?[^\s'\"]*=[^\s'\"]*", "", message)
 
 
+def run_page(experiment_id: str | None, run_id: str | None) -> str:
+    """A run in the UI's view for model training. Its default view is for language models."""
+    return f"experiments/{experiment_id}/runs/{run_id}?workflowType=machine_learning"
+
+
 def how_to_open(tracking_uri: str, page: str) -> str:
     """Lines that tell a person how to reach `page` of the MLflow UI."""
     uri = public_uri(tracking_uri)

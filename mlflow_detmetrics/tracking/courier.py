@@ -10,7 +10,7 @@ import msgspec
 from mlflow import MlflowClient
 from msgspec.structs import replace
 
-from .address import Address, how_to_open, public_uri
+from .address import Address, how_to_open, public_uri, run_page
 from .delivery import RunGoneError, deliver, live_run, start_run
 from .failures import describe, is_outage, probe
 from .spool import Mailbox, open_parcel
@@ -148,7 +148,7 @@ class Courier:
             run_id = run.run_id
             self.mailbox.write_address(replace(self.address, run_id=run_id))
             if self.announce:
-                page = f"experiments/{run.experiment_id}/runs/{run_id}"
+                page = run_page(run.experiment_id, run_id)
                 opening = how_to_open(self.address.tracking_uri, page)
                 print(f"Logging to the new MLflow run {run.run_name}.\n{opening}", file=sys.stderr)
         self.address = replace(self.address, run_id=run_id)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Run, RunTag
+from mlflow.entities import Metric, Run, RunStatus, RunTag
 from mlflow.exceptions import MlflowException
 from PIL import Image
 
@@ -72,7 +72,7 @@ def live_run(client: MlflowClient, run_id: str) -> Run:
 
 def deliver(client: MlflowClient, run: Run, parcel: Parcel) -> None:
     if parcel.kind == "end":
-        client.set_terminated(run.info.run_id, parcel.status)
+        _end_run(client, run, parcel)
         return
     step = _next_step(client, run, parcel) if parcel.step is None else parcel.step
     standing = Standing(step, parcel.mean_ap, parcel.fingerprint)
@@ -80,6 +80,12 @@ def deliver(client: MlflowClient, run: Run, parcel: Parcel) -> None:
         _log_scalars(client, run, parcel, standing)
     else:
         _log_attachments(client, run, parcel, step)
+
+
+def _end_run(client: MlflowClient, run: Run, parcel: Parcel) -> None:
+    """`set_terminated` would print the server's URI, password and all, on standard output."""
+    status = RunStatus.from_string(parcel.status)
+    client._tracking_client.store.update_run_info(run.info.run_id, status, parcel.timestamp, None)
 
 
 def _next_step(client: MlflowClient, run: Run, parcel: Parcel) -> int:

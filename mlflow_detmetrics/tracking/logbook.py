@@ -23,6 +23,7 @@ from .spool import Mailbox, spool_folder
 
 NO_SPOOL = "Nothing was logged: %s. Set MLFLOW_DETMETRICS_SPOOL to a folder that can be written."
 _WAIT_WHILE_HANGING = 0.25
+_WAIT_AFTER_DRAWING = 3.0  # Slow drawing must not pass for an outage.
 
 _logger = logging.getLogger(__name__)
 
@@ -59,13 +60,12 @@ class Logbook:
         iou = result.protocol.iou_thresholds[0]
         point = operating_point(result, score_threshold=options.score_threshold, iou=iou)
         with self._adding, self._reporting_failure():
-            self._timestamp = max(time.time_ns() // 1_000_000, self._timestamp + 1)
             entry = Entry(
                 result=result,
                 point=point,
                 prefix=full_prefix(split, result.protocol),
                 step=step,
-                timestamp=self._timestamp,
+                timestamp=self._next_timestamp(),
                 failures=self._failures,
             )
             self._post(entry.scalars())
@@ -77,8 +77,10 @@ class Logbook:
         """Wait until MLflow has what was added, but not for long."""
         deadline = time.monotonic() + PATIENCE
         self.draw()
-        brief = time.monotonic() + _WAIT_WHILE_HANGING
-        self.courier.wait(until=brief if self.courier.is_unanswered() else deadline)
+        if self.courier.is_unanswered():
+            self.courier.wait(until=time.monotonic() + _WAIT_WHILE_HANGING)
+        else:
+            self.courier.wait(until=max(deadline, time.monotonic() + _WAIT_AFTER_DRAWING))
 
     def finish(self, status: str = "FINISHED") -> None:
         """Add what is logged once per run, end the run if we started it, and wait for MLflow."""
@@ -87,10 +89,11 @@ class Logbook:
             for entry in self._last.values():
                 with self._reporting_failure():
                     self._post(entry.scalars(final=True))
-                    self._post(entry.attachments())
+                    # It holds only what is new, so it must not supersede the step's pictures.
+                    self._post(entry.attachments(), keep=True)
             if self._ends_run and self._last:
                 with self._reporting_failure():
-                    self._post(Parcel(kind="end", status=status))
+                    self._post(Parcel(kind="end", status=status, timestamp=self._next_timestamp()))
             self._last.clear()
             self._undrawn.clear()
         self._work_waits.set()
@@ -109,8 +112,13 @@ class Logbook:
                 with self._reporting_failure():
                     self._post(self._undrawn.pop(prefix).attachments())
 
-    def _post(self, parcel: Parcel) -> None:
-        self._mailbox.put(parcel, replaceable=parcel.kind in ("attachments", "evidence"))
+    def _next_timestamp(self) -> int:
+        self._timestamp = max(time.time_ns() // 1_000_000, self._timestamp + 1)
+        return self._timestamp
+
+    def _post(self, parcel: Parcel, *, keep: bool = False) -> None:
+        replaceable = not keep and parcel.kind in ("attachments", "evidence")
+        self._mailbox.put(parcel, replaceable=replaceable)
         self.courier.wake()
 
     @contextmanager
