@@ -12,6 +12,7 @@ _HOMES = {
     "Annotations": "data.annotations",
     "ClassInfo": "data.catalog",
     "CrosscheckError": "errors",
+    "Evaluator": "api.evaluator",
     "Findings": "api.findings",
     "ImageInfo": "data.catalog",
     "InputError": "errors",
@@ -20,6 +21,7 @@ _HOMES = {
     "Result": "api.result",
     "TrackingError": "errors",
     "Truth": "data.truth",
+    "autolog": "integrations.autolog",
     "crosscheck": "engine.crosscheck",
     "evaluate": "api.evaluate",
     "finish": "tracking.logging",
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
     from .analysis.operating_point import OperatingPoint as OperatingPoint
     from .analysis.operating_point import operating_point as operating_point
     from .api.evaluate import evaluate as evaluate
+    from .api.evaluator import Evaluator as Evaluator
     from .api.findings import Findings as Findings
     from .api.reading import read_predictions as read_predictions
     from .api.reading import read_truth as read_truth
@@ -52,6 +55,7 @@ if TYPE_CHECKING:
     from .errors import InputError as InputError
     from .errors import TrackingError as TrackingError
     from .hooks import hookimpl as hookimpl
+    from .integrations.autolog import autolog as autolog
     from .report.plots.confusion import plot_confusion_matrix as plot_confusion_matrix
     from .report.plots.pr_curves import plot_pr_curves as plot_pr_curves
     from .report.plots.score_curves import plot_score_curves as plot_score_curves

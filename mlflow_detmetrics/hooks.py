@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .api.result import Result
     from .data.annotations import Annotations
     from .formats.request import ReadRequest
+    from .integrations.autolog import Attachment
 
 GROUP = "mlflow_detmetrics"
 hookimpl = pluggy.HookimplMarker(GROUP)
@@ -40,6 +41,14 @@ class Specifications:
         """
 
     @_hookspec
+    def detmetrics_attach(self, attachment: Attachment) -> None:
+        """Hook a training framework's evaluation, when the user calls `autolog`.
+
+        Do not import the framework: ask `attachment.when_imported`. Hand its batches to an
+        `attachment.recorder`, which scores and logs them.
+        """
+
+    @_hookspec
     def detmetrics_analyze(
         self, result: Result, point: OperatingPoint, final: bool
     ) -> Findings | None:
@@ -53,6 +62,11 @@ class Specifications:
 # Imported when their hook is first called, so that scoring never pays for matplotlib.
 _BUILT_INS = {
     "detmetrics_read": ("formats.arrays", "formats.coco"),
+    "detmetrics_attach": (
+        "integrations.ultralytics",
+        "integrations.lightning",
+        "integrations.transformers",
+    ),
     "detmetrics_analyze": ("api.analyzers.scores", "api.analyzers.curves", "api.analyzers.point"),
 }
 _loading = threading.RLock()

@@ -5,7 +5,13 @@ from ..report.tables import result_tables
 
 
 class Result(Evaluation):
-    """An evaluation that shows itself: as a table in a terminal, as HTML in a notebook."""
+    """An evaluation that shows itself: as a table in a terminal, as HTML in a notebook.
+
+    Attributes:
+        is_replica: Rank 0 has computed the same result, and is the one to log it.
+    """
+
+    is_replica = False
 
     def __repr__(self) -> str:
         return f"<Result: mAP {self.summary['mAP']}, {len(self.truth.images):,} images>"

@@ -1,0 +1,58 @@
+"""Copies lists, arrays and tensors into numpy, without importing any framework."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array
+
+
+def to_numpy(value: Any) -> Array:
+    """`value` as an array on the CPU, which may share its memory."""
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        is_narrow = value.is_floating_point() and value.element_size() < 4
+        return (value.float() if is_narrow else value).numpy()  # numpy has no bfloat16.
+    if isinstance(value, list | tuple) and value and hasattr(value[0], "detach"):
+        return np.array([to_numpy(item) for item in value])
+    return np.asarray(value)
+
+
+def to_python(value: Any) -> Any:
+    """The one number or text in `value`."""
+    return value if isinstance(value, int | str) else to_numpy(value).item()
+
+
+def stack_rows(values: Sequence[Any], row_shape: tuple[int, ...]) -> tuple[Array, list[int]]:
+    """A copy of the rows of all `values`, one after another, and how many each one has.
+
+    Raises:
+        ValueError: A value does not hold numbers in rows of `row_shape`.
+    """
+    torch = sys.modules.get("torch")
+    if torch is not None and _are_alike(values, torch.Tensor, row_shape):
+        # One transfer per batch, because each one waits for the GPU.
+        return to_numpy(torch.cat(list(values))), [value.shape[0] for value in values]
+    arrays = [_as_rows(to_numpy(value), row_shape) for value in values]
+    return np.concatenate(arrays), list(map(len, arrays))
+
+
+def _are_alike(values: Sequence[Any], tensor: type, row_shape: tuple[int, ...]) -> bool:
+    if not all(type(value) is tensor and value.ndim for value in values):  # type: ignore[attr-defined]
+        return False
+    kinds = {(value.dtype, value.device, value.shape[1:]) for value in values}
+    return len(kinds) == 1 and values[0].shape[1:] == row_shape
+
+
+def _as_rows(array: Array, row_shape: tuple[int, ...]) -> Array:
+    if array.size == 0:
+        return np.empty((0, *row_shape), np.int8)  # The type that never widens the others'.
+    if array.shape == row_shape or (not row_shape and array.shape[1:] == (1,)):
+        array = array.reshape(-1, *row_shape)
+    if array.shape[1:] != row_shape:
+        raise ValueError(f"has the shape {array.shape}, not {('N', *row_shape)}".replace("'", ""))
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"holds {array.flat[0]!r}, not numbers")
+    return array

@@ -1,0 +1,128 @@
+"""What every integration does with its framework's batches: collect, gather, score, log."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..api.distributed import gather, in_sampler_order, rank
+from ..api.evaluator import BatchScorer
+from ..api.result import Result
+from ..data.batch import Batch, PerImage, read_batch
+from ..data.ids import Id
+from ..data.joining import ClassMap
+from ..data.truth import ClassNames, Truth, names_by_id
+from ..errors import InputError
+from ..tracking.address import Address, current_address, without_credentials
+from ..tracking.logging import finish_logbook, logbook_for
+from .settings import Settings
+
+_logger = logging.getLogger(__name__)
+
+
+class Recorder:
+    """Follows one job, from its first evaluation to `finish`. None of its methods raises.
+
+    Attributes:
+        class_names: For the integration to set, from the model or the data set.
+    """
+
+    def __init__(self, framework: str, settings: Settings) -> None:
+        self.framework, self.settings = framework, settings
+        self.class_names: ClassNames | None = None
+        self._batches: dict[str, list[Batch]] = defaultdict(list)
+        self._spoilt = False
+        self._addresses: set[Address] = set()
+        self._said: set[str] = set()
+
+    def say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            _logger.warning("mlflow-detmetrics, in %s: %s", self.framework, message)
+
+    @contextmanager
+    def guard(self) -> Iterator[None]:
+        """Say what went wrong, once, and let training go on.
+
+        The evaluation under way is then not logged, because a part of it would mislead.
+        """
+        try:
+            yield
+        except Exception as error:
+            self._spoilt = True
+            kind = type(error).__name__
+            if kind not in self._said:
+                self._said.add(kind)
+                cause = str(error) if isinstance(error, InputError) else repr(error)
+                self.say_once(f"{without_credentials(cause, '')} That evaluation is not logged.")
+
+    def begin_evaluation(self) -> None:
+        self._batches.clear()
+        self._spoilt = False
+
+    def update(
+        self, split: str, predictions: PerImage, targets: PerImage | None, box_format: str = "xyxy"
+    ) -> None:
+        """Add a batch of `split`, such as `val` or `test`, as for `Evaluator.update`."""
+        with self.guard():
+            prefix = self.settings.prefix_of(split)
+            has_truth = prefix in self.settings.truths
+            if targets is None and not has_truth:
+                raise InputError(f"{split} has no targets, and autolog has no truth= for it.")
+            if batch := read_batch(predictions, targets, box_format):
+                self._batches[prefix].append(batch._replace(objects=None) if has_truth else batch)
+
+    def end_evaluation(
+        self, step: int | None, *, run_id: str | None = None, tracking_uri: str | None = None
+    ) -> None:
+        """Score what all ranks have collected, and log it on rank 0. Every rank must call it.
+
+        Without the framework's `run_id`, it goes to the active run, or else to one of our own.
+        """
+        with self.guard():
+            for prefix, result in self._score().items():
+                chosen = self.settings.run_id
+                address = current_address(chosen or run_id, tracking_uri=tracking_uri)
+                self._addresses.add(address)
+                logbook = logbook_for(address)
+                logbook.add(result, prefix, step, self.settings.log_options)
+                if self.settings.synchronous:
+                    logbook.flush()
+        self.begin_evaluation()
+
+    def finish(self, *, failed: bool = False) -> None:
+        """Add what is logged once per run, and end the run if it is ours."""
+        with self.guard():
+            while self._addresses:
+                finish_logbook(self._addresses.pop(), "FAILED" if failed else "FINISHED")
+
+    def _score(self) -> dict[str, Result]:
+        shares = gather(None if self._spoilt else dict(self._batches))
+        if rank() != 0 or None in shares:
+            return {}
+        prefixes = dict.fromkeys(prefix for share in shares for prefix in share or ())
+        shards = {key: [(share or {}).get(key, []) for share in shares] for key in prefixes}
+        return {key: self._scorer(key).score(in_sampler_order(shards[key], None)) for key in shards}
+
+    def _scorer(self, prefix: str) -> BatchScorer:
+        truth = self.settings.truths.get(prefix)
+        names = self.settings.class_names or names_by_id(self.class_names)
+        class_map = self.settings.class_map
+        return BatchScorer(
+            protocol=self.settings.protocol(),
+            truth=truth,
+            class_names=names,
+            class_map=_map_by_name(names, truth) if class_map is None else class_map,
+            origin=f"the data loader's targets ({self.framework})",
+        )
+
+
+def _map_by_name(names: dict[Id, str], truth: Truth | None) -> ClassMap | None:
+    """The model's ids to the truth's, if the model has a name for each class that has objects."""
+    if truth is None:
+        return None
+    ids = dict(zip(truth.classes.labels, truth.classes.ids, strict=True))
+    needed = {truth.classes.labels[label] for label in set(truth.label.tolist())}
+    if not needed or not needed <= set(names.values()):
+        return None
+    return {key: ids[name] for key, name in names.items() if name in ids}
