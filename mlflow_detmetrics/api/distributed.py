@@ -56,7 +56,9 @@ def _ends_as_it_begins(whole: Batch, images: int) -> bool:
     ]
     scores = [np.sort(side.detections.columns["scores"]) for side in (first, last)]
     # Another batch can pad an image otherwise, which moves its scores a little.
-    alike = len(scores[0]) == len(scores[1]) and np.allclose(*scores, atol=0.02, equal_nan=True)
+    alike = len(scores[0]) == len(scores[1]) and np.allclose(
+        scores[0], scores[1], atol=0.02, equal_nan=True
+    )
     is_fractional = bool((objects[0][0] % 1).any())  # Too specific to recur by chance.
     return all(np.array_equal(*pair) for pair in objects) and (alike or is_fractional)
 

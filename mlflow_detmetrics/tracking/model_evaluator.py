@@ -24,7 +24,7 @@ class DetectionEvaluator(ModelEvaluator):
     def can_evaluate(cls, *, model_type: str, evaluator_config: Any, **_: Any) -> bool:
         return model_type == cls.name
 
-    def evaluate(  # type: ignore[override]
+    def evaluate(
         self, *, dataset: Any, run_id: str, evaluator_config: Any, model: Any = None, **given: Any
     ) -> EvaluationResult:
         from ..api.evaluator import Evaluator

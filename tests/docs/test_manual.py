@@ -1,0 +1,67 @@
+"""Runs the code blocks of the README and the manual, each page as one script."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import mlflow_detmetrics as dm
+from mlflow_detmetrics.api.simulation import simulate_detections, simulate_truth
+from mlflow_detmetrics.cli import main
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    """Blocks that need a user's own model or runs are fenced as `python title="sketch"`."""
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).splitlines()
+    return [shlex.split(line, comments=True) for line in lines if line.startswith("mlflow-det")]
+
+
+@pytest.fixture
+def example_files(store):
+    truth = simulate_truth()
+    rows = zip(truth.image.tolist(), truth.label.tolist(), truth.boxes.T.tolist(), strict=True)
+    data_set = {
+        "images": [{"id": image.id, "file_name": image.name} for image in truth.images],
+        "categories": [{"id": each.id, "name": each.name} for each in truth.classes],
+        "annotations": [{"image_id": i, "category_id": c, "bbox": box} for i, c, box in rows],
+    }
+    Path("truth.json").write_text(json.dumps(data_set))
+    for name, skill in (("predictions", 0.85), ("baseline", 0.6)):
+        results = [
+            {"image_id": image, "bbox": box, "score": score, "category_id": label}
+            for image, *box, score, label in simulate_detections(truth, skill, seed=0).tolist()
+        ]
+        Path(f"{name}.json").write_text(json.dumps(results))
+    Path("weights.pt").write_bytes(b"simulated weights")
+    yield
+    dm.autolog(disable=True)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if blocks(page, "python") or commands(page)],
+    ids=lambda p: p.name,
+)
+def test_examples_run(page, example_files):
+    names = {}
+    for block in blocks(page, "python"):
+        exec(compile(block, page.name, "exec"), names)
+    for _, *arguments in commands(page):
+        outcome = CliRunner().invoke(main, arguments)
+        assert outcome.exit_code == 0, outcome.output
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
