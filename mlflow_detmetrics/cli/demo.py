@@ -22,8 +22,8 @@ def demo(epochs: int, experiment: str) -> None:
     truth = simulate_truth()
     for seed, (name, skill) in enumerate(_DETECTORS.items()):
         results = []
-        for epoch in range(1, epochs + 1):
-            progress = 1 - 0.7 * 0.03 ** (epoch / epochs)
+        for epoch in range(epochs):  # From 0, where the UI's step slider opens.
+            progress = 1 - 0.7 * 0.03 ** ((epoch + 1) / epochs)
             rows = simulate_detections(truth, skill * progress, seed=1000 * seed + epoch)
             results.append((epoch, dm.evaluate(truth, rows)))
         curve = " ".join(f"{result.summary['mAP']:.3f}" for _, result in results)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from .address import Address, how_to_open, public_uri, run_page
 from .delivery import RunGoneError, deliver, live_run, start_run
-from .failures import describe, is_outage, probe
+from .failures import NO_ANSWER, describe, is_outage, probe
 from .spool import Mailbox, open_parcel
 
 PATIENCE = 11.0  # Seconds without a sign of life after which waiting ends.
@@ -65,7 +65,7 @@ class Courier:
             if self._rounds_done >= self._rounds_asked:
                 self._show_life()
             elif time.monotonic() > self._overdue_at:
-                self._report_outage("it does not answer", hanging=True)
+                self._report_outage(NO_ANSWER, hanging=True)
             self._rounds_asked += 1
             self._changed.notify_all()
             return self._rounds_asked
@@ -77,7 +77,7 @@ class Courier:
             while self._rounds_done < awaited:
                 left = (until or max(self._overdue_at, began + PATIENCE)) - time.monotonic()
                 if left <= 0:
-                    self._report_outage("it does not answer", hanging=True)
+                    self._report_outage(NO_ANSWER, hanging=True)
                     break
                 self._changed.wait(left)
 

@@ -3,6 +3,7 @@
 import io
 import json
 import tempfile
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -96,41 +97,66 @@ def _next_step(client: MlflowClient, run: Run, parcel: Parcel) -> int:
 
 
 def _log_scalars(client: MlflowClient, run: Run, parcel: Parcel, standing: Standing) -> None:
-    run_id, step, tags = run.info.run_id, standing.step, dict(parcel.tags)
-    points = [(key, value, step) for key, value in parcel.metrics.items()]
+    run_id, step, timestamp = run.info.run_id, standing.step, parcel.timestamp
+    metrics = [Metric(key, value, timestamp, step) for key, value in parcel.metrics.items()]
+    tags = dict(parcel.tags)
     if f"{parcel.prefix}/mAP" in parcel.metrics:
-        best_tag, last_tag = (keys.tag_key(parcel.prefix, name) for name in ("best", "last_step"))
-        best = Standing.read(run.data.tags, best_tag)
-        best = standing if best is None or standing.beats(best) else best
-        # MLflow sorts runs by a metric's value at its highest step.
-        highest = max(step, int(run.data.tags.get(last_tag, step)))
-        points.append((f"{parcel.prefix}/best/mAP", best.mean_ap or 0.0, highest))
-        tags |= {best_tag: best.tag(), last_tag: str(highest)}
+        best_points, best_tags = _best_so_far(run, parcel, standing)
+        metrics, tags = metrics + best_points, tags | best_tags
     for key, values in parcel.series.items():
-        if any(
-            each.timestamp != parcel.timestamp for each in client.get_metric_history(run_id, key)
-        ):
+        if any(point.timestamp != timestamp for point in client.get_metric_history(run_id, key)):
             key = f"{key}_step_{step}"  # A second line under one key would zigzag with the first.
-        points += [(key, value, position) for position, value in enumerate(values)]
-    metrics = [Metric(key, value, parcel.timestamp, at) for key, value, at in points]
+        metrics += [Metric(key, value, timestamp, at) for at, value in enumerate(values)]
     client.log_batch(run_id, metrics, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
 
 
-def _log_attachments(client: MlflowClient, run: Run, parcel: Parcel, step: int) -> None:
-    files = parcel.files | parcel.tables
-    for name, png in parcel.pictures.items():
-        # The names of `log_image`, without its random part, which would make a retry a copy.
-        stepped = f"images/{name}+step+{step}+timestamp+{parcel.timestamp}+detmetrics"
-        files |= {f"{name}.png": png, f"{stepped}.png": png}
-        files[f"{stepped}+compressed.webp"] = _thumbnail(png)
-    upload(client, run.info.run_id, files)
+def _best_so_far(
+    run: Run, parcel: Parcel, standing: Standing
+) -> tuple[list[Metric], dict[str, str]]:
+    """The point for `best/mAP`, if one is due, and the tags that the next evaluation reads."""
+    best_tag, last_tag = (keys.tag_key(parcel.prefix, name) for name in ("best", "last_step"))
+    holder = Standing.read(run.data.tags, best_tag)
+    best = standing if holder is None or standing.beats(holder) else holder
+    highest = max(standing.step, int(run.data.tags.get(last_tag, standing.step)))
+    is_late = standing.step < highest
+    if is_late and best is holder:
+        return [], {}
+    # MLflow sorts runs by a metric's newest value at its highest step.
+    timestamp = time.time_ns() // 1_000_000 if is_late else parcel.timestamp
+    point = Metric(f"{parcel.prefix}/best/mAP", best.mean_ap or 0.0, timestamp, highest)
+    return [point], {best_tag: best.tag(), last_tag: str(highest)}
 
+
+def _log_attachments(client: MlflowClient, run: Run, parcel: Parcel, step: int) -> None:
+    """A parcel that comes late joins the step slider, and overwrites nothing of a later step."""
+    run_id, shown_tag = run.info.run_id, keys.tag_key(parcel.prefix, "artifacts_step")
+    files = _stepped_pictures(parcel, step)
+    tags = _viewer_tags(run, parcel)
+    if step >= int(run.data.tags.get(shown_tag, step)):
+        files |= parcel.files | parcel.tables
+        files |= {f"{name}.png": png for name, png in parcel.pictures.items()}
+        tags[shown_tag] = str(step)
+    upload(client, run_id, files)
+    client.log_batch(run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
+
+
+def _stepped_pictures(parcel: Parcel, step: int) -> dict[str, bytes]:
+    """Named as by `log_image`, without its random part, which would make a retry a copy."""
+    files = {}
+    for name, png in parcel.pictures.items():
+        stem = f"images/{name}+step+{step}+timestamp+{parcel.timestamp}+detmetrics"
+        files |= {f"{stem}.png": png, f"{stem}+compressed.webp": _thumbnail(png)}
+    return files
+
+
+def _viewer_tags(run: Run, parcel: Parcel) -> dict[str, str]:
+    """What makes the UI look for pictures, and show JSON files as tables."""
+    tags = {_IMAGES_TAG: "True"} if parcel.pictures else {}
     listed = json.loads(run.data.tags.get(_TABLES_TAG, "[]"))
     tables = [{"path": path, "type": "table"} for path in parcel.tables]
     if new_tables := [table for table in tables if table not in listed]:
-        client.set_tag(run.info.run_id, _TABLES_TAG, json.dumps(listed + new_tables), True)
-    if parcel.pictures and _IMAGES_TAG not in run.data.tags:
-        client.set_tag(run.info.run_id, _IMAGES_TAG, "True", True)
+        tags[_TABLES_TAG] = json.dumps(listed + new_tables)
+    return tags
 
 
 def upload(client: MlflowClient, run_id: str, files: Mapping[str, bytes]) -> None:

@@ -7,6 +7,7 @@ from mlflow.exceptions import MlflowException, RestException
 
 from .address import without_credentials
 
+NO_ANSWER = "it does not answer"
 _PROBE_TIMEOUTS = 3, 10
 _GATEWAY_DOWN = 502, 503, 504
 # By name, because they come from libraries that only some artifact and tracking stores install.
@@ -38,6 +39,8 @@ def is_outage(error: BaseException) -> bool:
 
 def describe(error: BaseException, tracking_uri: str) -> str:
     """One line about `error` that is safe to print."""
+    if isinstance(error, requests.Timeout):
+        return NO_ANSWER
     causes = _causes(error)
     system = [
         each.strerror for each in causes if isinstance(each, ConnectionError) and each.strerror

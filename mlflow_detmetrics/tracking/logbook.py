@@ -19,7 +19,7 @@ from .courier import PATIENCE, Courier
 from .entry import Entry
 from .keys import check_prefix, full_prefix
 from .parcel import Parcel
-from .spool import Mailbox, spool_folder
+from .spool import new_mailbox
 
 NO_SPOOL = "Nothing was logged: %s. Set MLFLOW_DETMETRICS_SPOOL to a folder that can be written."
 _WAIT_WHILE_HANGING = 0.25
@@ -43,8 +43,8 @@ class Logbook:
     """The open account of one run. `finish` closes it for good."""
 
     def __init__(self, address: Address, *, announce: bool = True) -> None:
-        self._ends_run = address.run_id is None
-        self._mailbox = Mailbox.create(spool_folder(), address)
+        self.ends_run = address.run_id is None
+        self._mailbox = new_mailbox(address)
         self.courier = Courier(self._mailbox, address, announce=announce)
         self._last: dict[str, Entry] = {}
         self._undrawn: dict[str, Entry] = {}
@@ -91,7 +91,7 @@ class Logbook:
                     self._post(entry.scalars(final=True))
                     # It holds only what is new, so it must not supersede the step's pictures.
                     self._post(entry.attachments(), keep=True)
-            if self._ends_run and self._last:
+            if self.ends_run and self._last:
                 with self._reporting_failure():
                     self._post(Parcel(kind="end", status=status, timestamp=self._next_timestamp()))
             self._last.clear()
@@ -118,6 +118,7 @@ class Logbook:
 
     def _post(self, parcel: Parcel, *, keep: bool = False) -> None:
         replaceable = not keep and parcel.kind in ("attachments", "evidence")
+        self._mailbox.set_up(self.courier.address)
         self._mailbox.put(parcel, replaceable=replaceable)
         self.courier.wake()
 

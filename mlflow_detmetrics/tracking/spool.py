@@ -6,11 +6,13 @@ all, and whoever delivers holds the mailbox's lock, so that jobs can share a spo
 
 import contextlib
 import itertools
+import logging
 import os
 import shutil
 import tempfile
 import time
 import uuid
+from functools import cache
 from pathlib import Path
 
 import filelock
@@ -28,6 +30,8 @@ _WAITING, _REFUSED = ".parcel", ".refused"
 _URGENCY = {"scalars": 0, "attachments": 1, "evidence": 1, "end": 2}
 _KEPT = "kept"
 
+_logger = logging.getLogger(__name__)
+
 
 class _Versioned(msgspec.Struct):
     version: int
@@ -37,6 +41,26 @@ def spool_folder() -> Path:
     chosen = os.environ.get("MLFLOW_DETMETRICS_SPOOL")
     default = platformdirs.user_state_path("mlflow-detmetrics", appauthor=False) / "spool"
     return Path(chosen).expanduser().absolute() if chosen else default
+
+
+def new_mailbox(address: Address) -> "Mailbox":
+    """A mailbox in the spool or, as in a container whose home is read-only, in a temporary one."""
+    spool = spool_folder()
+    try:
+        return Mailbox.create(spool, address)
+    except OSError as error:
+        return Mailbox.create(_stand_in(spool, error.strerror), address)
+
+
+@cache
+def _stand_in(spool: Path, cause: str | None) -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="detmetrics-spool-"))
+    _logger.warning(
+        "The spool %s cannot be written (%s), so %s stands in for it. Set MLFLOW_DETMETRICS_SPOOL "
+        "to a lasting folder; to `sync` after this job, set it to the stand-in.",
+        *(spool, cause, folder),
+    )
+    return folder
 
 
 def mailboxes(spool: Path) -> list["Mailbox"]:
@@ -56,12 +80,18 @@ class Mailbox:
 
     @classmethod
     def create(cls, spool: Path, address: Address) -> "Mailbox":
-        spool.mkdir(mode=0o700, parents=True, exist_ok=True)
         mailbox = cls(spool / f"run-{time.time_ns()}-{uuid.uuid4().hex[:8]}")
-        mailbox.folder.mkdir(mode=0o700)
-        mailbox.claim()
-        mailbox.write_address(address)
+        mailbox.set_up(address)
         return mailbox
+
+    def set_up(self, address: Address) -> None:
+        """Make the folder, if it is not there: a cleaner may remove it during a long job."""
+        if not self.folder.exists():
+            self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder.mkdir(mode=0o700, exist_ok=True)
+            self._owner.release(force=True)
+            self.claim()
+            self.write_address(address)
 
     def claim(self) -> bool:
         """Become the mailbox's owner, unless a running job is. Only the owner removes it."""

@@ -1,9 +1,12 @@
-"""A real `mlflow server` on loopback, which a test can stop and start again."""
+"""A real `mlflow server` on loopback, which a test can stop, suspend, or put behind a gateway."""
 
 import socket
 import subprocess
 import sys
+import threading
 import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
 import requests
@@ -44,9 +47,52 @@ class Server:
         parent = psutil.Process(self.process.pid)
         return [parent, *parent.children(recursive=True)]
 
+    @contextmanager
+    def suspended(self):
+        """It accepts connections, and answers none."""
+        processes = self.processes()
+        for process in processes:
+            process.suspend()
+        try:
+            yield
+        finally:
+            for process in processes:
+                process.resume()
+
     def stop(self):
         processes = self.processes()
         for process in processes:
             process.kill()
         psutil.wait_procs(processes, timeout=3)
         self.process = None
+
+
+@contextmanager
+def gateway(server, *, port=0, verdict=lambda request: None):
+    """A reverse proxy's URI. It answers by itself with any status that `verdict` returns."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def forward(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, content = verdict(self), b"Stopped at the gateway"
+            if status is None:
+                headers = {"Content-Type": self.headers.get("Content-Type")}
+                url = server.uri + self.path
+                answer = requests.request(self.command, url, data=body, headers=headers)
+                status, content = answer.status_code, answer.content
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content)
+
+        do_GET = do_POST = do_PUT = forward
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{proxy.server_port}"
+        finally:
+            proxy.shutdown()

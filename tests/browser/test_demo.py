@@ -1,0 +1,83 @@
+"""The demo, as a newcomer sees it in the real MLflow UI."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import mlflow
+import pytest
+
+from tests.support.browser import chromium_page
+
+RUNS = "simulated-small", "simulated-large"
+LOADED_PICTURES = """count => new Set(
+    [...document.images].filter(each => each.naturalWidth > 300).map(each => each.src)
+).size >= count"""
+
+
+@pytest.fixture(scope="module")
+def page():
+    with chromium_page(width=1500, height=1100) as page:
+        yield page
+
+
+@pytest.fixture(scope="module")
+def demo(page, shared_server, tmp_path_factory):
+    spool = tmp_path_factory.mktemp("spool")
+    settings = {"MLFLOW_TRACKING_URI": shared_server.uri, "MLFLOW_DETMETRICS_SPOOL": str(spool)}
+    command = [Path(sys.executable).with_name("mlflow-detmetrics"), "demo", "--epochs", "3"]
+    done = subprocess.run(
+        command, env=os.environ | settings, capture_output=True, text=True, check=True
+    )
+    assert "simulated" in done.stdout.splitlines()[0]
+    (link,) = re.findall(r"http://\S+", done.stdout)
+    experiment = re.search(r"experiments/(\d+)", link)[1]
+    runs = mlflow.MlflowClient(shared_server.uri).search_runs([experiment])
+    run_ids = [run.info.run_id for run in runs]
+    return SimpleNamespace(link=link, ui=shared_server.uri, experiment=experiment, run_ids=run_ids)
+
+
+def find_chart(page, demo, pattern):
+    page.goto(demo.link)
+    page.get_by_placeholder("Search metric charts").fill(pattern)
+
+
+@pytest.mark.parametrize("key", ["val/mAP", "val/pr_curve/IoU_50"])
+def test_the_printed_link_charts_both_runs(page, demo, key):
+    find_chart(page, demo, f"^{key}$")
+    card = page.get_by_test_id("experiment-view-compare-runs-card").filter(has_text=f"({key})")
+    for name in RUNS:
+        card.get_by_text(f"{name} ({key})").wait_for()
+    lines = card.locator(".scatterlayer .js-line")
+    lines.nth(1).wait_for(state="attached")
+    assert len({line.get_attribute("d") for line in lines.all()}) == 2
+
+
+def test_pictures_have_a_step_slider(page, demo):
+    find_chart(page, demo, "^val_pr_curves$")
+    card = page.get_by_test_id("experiment-view-compare-runs-card").filter(has_text="val_pr_curves")
+    first = card.locator("img").first.get_attribute("src")
+    page.wait_for_function(LOADED_PICTURES, arg=1)
+    slider = card.get_by_role("slider")
+    assert slider.get_attribute("aria-valuemax") == "2"
+    slider.press("End")
+    card.locator(f"img:not([src='{first}'])").first.wait_for()
+
+
+def test_tables_render_as_tables(page, demo):
+    run = f"experiments/{demo.experiment}/runs/{demo.run_ids[0]}"
+    page.goto(f"{demo.ui}/#/{run}/artifacts/detmetrics/val/per_class.json")
+    page.get_by_role("columnheader", name="AP_50").wait_for()
+    assert page.get_by_role("cell", name="motorcycle").count() == 1
+
+
+def test_the_side_by_side_view_shows_each_runs_picture(page, demo):
+    query = f"runs={json.dumps(demo.run_ids)}&experiments={json.dumps([demo.experiment])}"
+    page.goto(f"{demo.ui}/#/compare-runs?{query}")
+    page.get_by_text("val_confusion_matrix.png").click()
+    page.wait_for_function(LOADED_PICTURES, arg=2)
+    assert page.get_by_alt_text("val_confusion_matrix.png").count() == 2

@@ -1,0 +1,97 @@
+import json
+import os
+import shutil
+import stat
+import tempfile
+from pathlib import Path
+
+import msgspec
+import pytest
+from click.testing import CliRunner
+
+import mlflow_detmetrics as dm
+from mlflow_detmetrics.cli import main
+from mlflow_detmetrics.tracking.spool import spool_folder
+from tests.tracking.runs import (
+    a_result,
+    artifacts,
+    history,
+    new_run,
+    picture_steps,
+    steps,
+    warnings_in,
+)
+
+FORMAT_1 = Path(__file__).with_name("spool-format-1")
+
+
+@pytest.fixture
+def old_run(store):
+    """The id of a run for which a mailbox in format 1 is waiting."""
+    (path,) = shutil.copytree(FORMAT_1, spool_folder()).glob("*/address.json")
+    place = {"tracking_uri": store.tracking_uri, "run_id": new_run(store)}
+    path.write_text(json.dumps(json.loads(path.read_text()) | place))
+    return place["run_id"]
+
+
+def test_a_spool_in_format_1_is_delivered(store, old_run):
+    synced = CliRunner().invoke(main, ["sync"])
+    assert (synced.exit_code, synced.stdout) == (0, "Delivered 3 parcels.\n")
+    assert history(store, old_run) == [(7, 0.25)]
+    assert history(store, old_run, "val/pr_curve/IoU_50") == [(0, 1), (1, 0.5)]
+    assert picture_steps(store, old_run) == [7]
+    assert artifacts(store, old_run, "detmetrics/val") == {"notes.txt", "summary.json"}
+    assert store.get_run(old_run).info.status == "FINISHED"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(b"", "damaged"), (msgspec.msgpack.encode({"version": 99}), "upgrade mlflow-detmetrics")],
+)
+def test_a_parcel_that_cannot_be_read_is_kept_and_blocks_nothing(store, old_run, content, message):
+    (mailbox,) = spool_folder().iterdir()
+    (mailbox / "0-0-kept.parcel").write_bytes(content)
+    synced = CliRunner().invoke(main, ["sync"])
+    assert synced.exit_code == 3
+    assert message in synced.stderr
+    assert steps(store, old_run) == [7]
+    assert (mailbox / "0-0-kept.refused").read_bytes() == content
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no permission bits")
+def test_the_spool_is_private(store):
+    dm.log(a_result())
+    folders = [spool_folder(), *spool_folder().iterdir()]
+    assert [stat.S_IMODE(folder.stat().st_mode) for folder in folders] == [0o700, 0o700]
+
+
+def test_sync_leaves_a_running_job_its_mailbox(store, caplog):
+    run_id = dm.log(a_result())
+    assert CliRunner().invoke(main, ["sync"]).exit_code == 0
+    dm.log(a_result())
+    assert steps(store, run_id) == [0, 1]
+    assert not warnings_in(caplog)
+
+
+def test_a_temporary_folder_stands_in_for_an_unwritable_spool(store, caplog, monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    spool_folder().touch()
+    run_id = dm.log(a_result())
+    (warning,) = warnings_in(caplog)
+    assert "MLFLOW_DETMETRICS_SPOOL" in warning
+    assert steps(store, run_id) == [0]
+
+
+def test_with_nowhere_to_write_log_warns_and_returns(store, caplog, monkeypatch):
+    spool_folder().touch()
+    monkeypatch.setattr(tempfile, "tempdir", str(spool_folder()))
+    assert dm.log(a_result()) is None
+    assert "Nothing was logged" in warnings_in(caplog)[0]
+
+
+def test_a_spool_that_vanishes_in_mid_run_is_made_again(store, caplog):
+    run_id = dm.log(a_result())
+    shutil.rmtree(spool_folder())
+    dm.log(a_result())
+    assert steps(store, run_id) == [0, 1]
+    assert not warnings_in(caplog)
