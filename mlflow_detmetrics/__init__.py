@@ -35,6 +35,9 @@ _HOMES = {
     "read_truth": "api.reading",
 }
 __all__ = [*_HOMES]
+# Left out of `import *`, because they need their frameworks.
+_HOMES["LightningCallback"] = "integrations.lightning_callback"
+_HOMES["TrainerCallback"] = "integrations.trainer_callback"
 
 if TYPE_CHECKING:
     from .analysis.operating_point import OperatingPoint as OperatingPoint
@@ -56,6 +59,8 @@ if TYPE_CHECKING:
     from .errors import TrackingError as TrackingError
     from .hooks import hookimpl as hookimpl
     from .integrations.autolog import autolog as autolog
+    from .integrations.lightning_callback import LightningCallback as LightningCallback
+    from .integrations.trainer_callback import TrainerCallback as TrainerCallback
     from .report.plots.confusion import plot_confusion_matrix as plot_confusion_matrix
     from .report.plots.pr_curves import plot_pr_curves as plot_pr_curves
     from .report.plots.score_curves import plot_score_curves as plot_score_curves

@@ -25,11 +25,13 @@ class Recorder:
 
     Attributes:
         class_names: For the integration to set, from the model or the data set.
+        own_run_id: The run of our own that `finish` has ended. As a `run_id`, it is continued.
     """
 
     def __init__(self, framework: str, settings: Settings) -> None:
         self.framework, self.settings = framework, settings
         self.class_names: ClassNames | None = None
+        self.own_run_id: str | None = None
         self._batches: dict[str, list[Batch]] = defaultdict(list)
         self._spoilt = False
         self._addresses: set[Address] = set()
@@ -85,6 +87,7 @@ class Recorder:
                 address = current_address(chosen or run_id, tracking_uri=tracking_uri)
                 self._addresses.add(address)
                 logbook = logbook_for(address)
+                logbook.ends_run |= address.run_id == self.own_run_id
                 logbook.add(result, prefix, step, self.settings.log_options)
                 if self.settings.synchronous:
                     logbook.flush()
@@ -94,7 +97,9 @@ class Recorder:
         """Add what is logged once per run, and end the run if it is ours."""
         with self.guard():
             while self._addresses:
-                finish_logbook(self._addresses.pop(), "FAILED" if failed else "FINISHED")
+                logbook = finish_logbook(self._addresses.pop(), "FAILED" if failed else "FINISHED")
+                if logbook is not None and logbook.ends_run:
+                    self.own_run_id = logbook.courier.address.run_id
 
     def _score(self) -> dict[str, Result]:
         shares = gather(None if self._spoilt else dict(self._batches))

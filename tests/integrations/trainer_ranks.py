@@ -1,0 +1,16 @@
+"""Evaluates five simulated images, with ids and without, in however many processes run this."""
+
+import mlflow_detmetrics as dm
+
+dm.autolog(evidence=False)
+
+
+def evaluate():
+    from tests.integrations.trainers import a_trainer
+
+    for prefix, without in (("ids", []), ("no_ids", ["image_id"])):
+        a_trainer(without=without).evaluate(metric_key_prefix=prefix)
+
+
+if __name__ == "__main__":
+    evaluate()
