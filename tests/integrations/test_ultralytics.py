@@ -1,0 +1,196 @@
+"""Real Ultralytics jobs. They run once, in `ultralytics_jobs.py`, and the tests read their runs."""
+
+import json
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+from pycocotools.cocoeval import COCOeval
+
+from tests.support.reference import as_coco
+from tests.support.ultralytics_project import Project
+
+ROOT = Path(__file__).resolve().parents[2]
+EXAMPLE = ROOT / "docs" / "examples" / "train_ultralytics.py"
+BANDS = ("small", "medium", "large")
+SUMMARY = (
+    *("mAP", "mAP_50", "mAP_75", *(f"mAP_{band}" for band in BANDS)),
+    *("mAR_1", "mAR_10", "mAR_100", *(f"mAR_{band}" for band in BANDS)),
+)
+
+pytestmark = pytest.mark.skipif(not find_spec("ultralytics"), reason="needs ultralytics")
+
+
+@pytest.fixture(scope="module")
+def example(tmp_path_factory, empty_database):
+    project = Project(tmp_path_factory.mktemp("ultralytics"), empty_database)
+    project.run(EXAMPLE, experiment="example")
+    return project
+
+
+@pytest.fixture(scope="module")
+def project(example):
+    example.derive_data_sets()
+    (example.folder / "truth.json").write_text(json.dumps(official(example.truth("a", "b"))))
+    (example.folder / "other-truth.json").write_text(json.dumps(example.truth("train")))
+    example.run(ROOT / "tests" / "support" / "ultralytics_jobs.py", experiment="jobs")
+    return example
+
+
+def official(truth):
+    """With what label files cannot hold: other class ids, crowds, and areas of masks."""
+    categories = [{**each, "id": 7 - each["id"]} for each in truth["categories"]]
+    objects = [
+        {**row, "category_id": 7 - row["category_id"], "iscrowd": int(at % 5 == 0)}
+        | {"area": row["bbox"][2] * row["bbox"][3] * 0.8}
+        for at, row in enumerate(truth["annotations"])
+    ]
+    return {**truth, "categories": categories, "annotations": objects}
+
+
+def pycocotools(truth, predictions):
+    run = COCOeval(as_coco(truth), as_coco({**truth, "annotations": predictions}), "bbox")
+    run.evaluate()
+    run.accumulate()
+    run.summarize()
+    return dict(zip(SUMMARY, run.stats, strict=True))
+
+
+def logged(project, job, prefix="val", step=0):
+    return {key: dict(project.curve(job, f"{prefix}/{key}"))[step] for key in SUMMARY}
+
+
+def assert_agrees(project, job, *, prefix="val", step=0, folders=("a", "b")):
+    truth = project.truth(*folders)
+    expected = pycocotools(truth, project.predictions(job, step, truth))
+    assert expected["mAP"] > 0.01
+    assert logged(project, job, prefix, step) == pytest.approx(expected, abs=1e-9)
+    assert project.warnings(job) == []
+    return expected
+
+
+def steps(project, job, key):
+    return [step for step, _ in project.curve(job, key)]
+
+
+def test_the_example_learns_and_logs_each_epoch(example):
+    assert steps(example, "example", "val/mAP") == list(range(8))
+    assert example.curve("example", "val/mAP_50")[-1][1] > 0.2
+
+
+def test_autolog_before_the_import_attaches_without_importing(example):
+    script = """
+import sys, mlflow_detmetrics as dm
+dm.autolog()
+assert "ultralytics" not in sys.modules and "torch" not in sys.modules
+from ultralytics import YOLO
+YOLO("training/weights/best.pt").val(data="shapes/data.yaml", imgsz=128, plots=False)
+"""
+    example.run("-c", script, experiment="early")
+    assert steps(example, "early", "val/mAP") == [0]
+
+
+@pytest.mark.parametrize("job", ["its-callback", "no-callback"])
+def test_a_training_logs_each_epoch_to_one_run(project, job):
+    (run,) = project.runs(job)
+    assert run.info.status == "FINISHED"
+    assert steps(project, job, "val/mAP") == [0, 1]
+    for step in (0, 1):
+        expected = assert_agrees(project, job, step=step)
+        assert all(expected[f"mAP_{band}"] > 0 for band in BANDS)
+
+
+def test_steps_line_up_with_ultralytics_which_adds_one_for_the_best_checkpoint(project):
+    assert steps(project, "its-callback", "metrics/mAP50B") == [0, 1, 2]
+
+
+def test_logging_is_finished_before_ultralytics_ends_its_run(project):
+    (run,) = project.runs("its-callback")
+    ours = [key for key in run.data.metrics if key.startswith("val/") and "loss" not in key]
+    history = [project.client.get_metric_history(run.info.run_id, key) for key in ours]
+    assert max(point.timestamp for points in history for point in points) <= run.info.end_time
+
+
+def test_a_training_that_raises_fails_the_run_and_keeps_its_points(project):
+    assert [run.info.status for run in project.runs("raises")] == ["FAILED"]
+    assert steps(project, "raises", "val/mAP") == [0]
+
+
+def test_a_validation_from_a_callback_joins_the_training(project):
+    for prefix in ("val", "test"):
+        assert steps(project, "test-each-epoch", f"{prefix}/mAP") == [0, 1]
+
+
+def test_our_failure_is_said_once_and_training_goes_on(project):
+    (warning,) = project.warnings("wrong-truth")
+    assert "the truth lists no such image" in warning
+    assert len((project.folder / "wrong-truth" / "results.csv").read_text().splitlines()) == 1 + 2
+
+
+def test_two_processes_log_once_with_the_settings_and_the_run_of_their_parent(project):
+    assert len(list(project.folder.glob("seen/two-processes-1-*"))) == 2
+    assert steps(project, "two-processes", "held_out/mAP") == [0, 1]
+    assert_agrees(project, "two-processes", prefix="held_out", step=1)
+
+
+def test_rt_detr_which_stretches_its_images_agrees_with_pycocotools(project):
+    truth = project.truth("a", "b")
+    expected = pycocotools(truth, project.predictions("rt-detr", 0, truth))
+    assert expected["mAP"] > 0.005
+    assert steps(project, "rt-detr", "val/mAP") == [11]  # With val=False, only the last epoch.
+    assert logged(project, "rt-detr", step=11) == pytest.approx(expected, abs=1e-9)
+
+
+def test_a_diverged_model_is_still_logged(project):
+    assert steps(project, "diverged", "val/mAP") == [0]
+
+
+@pytest.mark.parametrize("job", ["rect", "segment", "pose"])
+def test_a_validation_agrees_with_pycocotools(project, job):
+    truth = project.truth("a", "b")
+    assert len({row["image_id"] for row in truth["annotations"]}) < len(truth["images"])
+    assert_agrees(project, job)
+    assert [run.info.status for run in project.runs(job)] == ["FINISHED"]
+
+
+def test_the_test_split_agrees_with_the_saved_json(project):
+    assert_agrees(project, "square", prefix="test", folders=["val"])
+    rows = json.loads((project.folder / "square" / "predictions.json").read_text())
+    rows = [{**row, "category_id": row["category_id"] - 1} for row in rows]
+    rounded = pycocotools(project.truth("val"), rows)
+    assert logged(project, "square", "test") == pytest.approx(rounded, abs=1e-4)
+
+
+def test_classes_have_the_models_names(project):
+    (run,) = project.runs("rect")
+    assert {"red", "blue"} <= {key.rpartition("/")[2] for key in run.data.metrics}
+
+
+def test_single_cls_merges_the_classes(project):
+    truth = project.truth("a", "b")
+    truth["annotations"] = [{**row, "category_id": 0} for row in truth["annotations"]]
+    expected = pycocotools(truth, project.predictions("single-class", 0, truth))
+    assert logged(project, "single-class") == pytest.approx(expected, abs=1e-9)
+    (run,) = project.runs("single-class")
+    assert not any("red" in key.split("/") for key in run.data.metrics)
+
+
+@pytest.mark.parametrize("job", ["official-truth", "two-processes-its-callback"])
+def test_official_truth_is_joined_by_file_name_and_class_name(project, job):
+    truth = official(project.truth("a", "b"))
+    rows = project.predictions(job, 0, truth)
+    expected = pycocotools(truth, [{**row, "category_id": 7 - row["category_id"]} for row in rows])
+    assert logged(project, job) == pytest.approx(expected, abs=1e-9)
+    assert expected != pytest.approx(logged(project, "rect"), abs=1e-3)
+
+
+def test_rotated_boxes_are_declined_once(project):
+    (warning,) = project.warnings("rotated")
+    assert "'obb' is not logged" in warning
+    assert project.runs("rotated") == []
+
+
+@pytest.mark.parametrize("job", ["classify", "disabled"])
+def test_nothing_is_logged_or_said(project, job):
+    assert project.runs(job) == []
+    assert project.warnings(job) == []

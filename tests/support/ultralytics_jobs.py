@@ -1,0 +1,171 @@
+"""A user's script: real Ultralytics jobs, each in an MLflow experiment of its name.
+
+It runs in a process of its own, because Ultralytics' MLflow callback is off under pytest. What
+each validation predicted is kept in `seen/`, scaled to the original image by Ultralytics itself.
+"""
+
+import json
+import logging
+import os
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+import mlflow
+import torch
+import yaml
+from ultralytics import RTDETR, YOLO, settings
+from ultralytics.engine.validator import BaseValidator
+from ultralytics.models.yolo.detect import DetectionTrainer, DetectionValidator
+
+import mlflow_detmetrics as dm
+
+WEIGHTS = "training/weights/best.pt"
+DATA = {"data": str(Path("shapes/folders.yaml").absolute()), "imgsz": 128}
+QUIET = {**DATA, "plots": False}
+
+
+def keep_predictions():
+    """Append a line per image to a file per validation, on any rank."""
+    start, match = DetectionValidator.init_metrics, DetectionValidator._process_batch
+
+    def init_metrics(validator, model):
+        validator.number = getattr(validator, "number", -1) + 1
+        start(validator, model)
+
+    def process_batch(validator, found, image):
+        boxes = DetectionValidator.scale_preds(validator, found, image)["bboxes"]
+        line = [image["im_file"], boxes.tolist(), found["conf"].tolist(), found["cls"].tolist()]
+        name = f"{os.environ['MLFLOW_EXPERIMENT_NAME']}-{validator.number}-{os.getpid()}.jsonl"
+        with Path("seen", name).open("a") as file:
+            print(json.dumps(line), file=file)
+        return match(validator, found, image)
+
+    DetectionValidator.init_metrics, DetectionValidator._process_batch = init_metrics, process_batch
+
+
+@contextmanager
+def job(name):
+    os.environ.pop("MLFLOW_EXPERIMENT_ID", None)
+    os.environ["MLFLOW_EXPERIMENT_NAME"] = name
+    mlflow.set_experiment(name)
+    handler = logging.FileHandler(f"seen/{name}.log")
+    handler.setLevel(logging.WARNING)
+    logging.getLogger("mlflow_detmetrics").addHandler(handler)
+    yield
+    logging.getLogger("mlflow_detmetrics").removeHandler(handler)
+
+
+def with_head(task, *head, kind=YOLO):
+    """The example's network with another head, and such of its weights as fit."""
+    network = yaml.safe_load(Path("small.yaml").read_text()) | {"kpt_shape": [1, 2]}
+    network["head"][-1] = list(head)
+    Path(f"{task}.yaml").write_text(yaml.safe_dump(network))
+    return kind(f"{task}.yaml").load(WEIGHTS)
+
+
+def raise_in_second_epoch(trainer):
+    if trainer.epoch == 1:
+        raise ZeroDivisionError
+
+
+class TwoCpuTrainer(DetectionTrainer):
+    """Ultralytics' multi-GPU launch, with what needs CUDA replaced."""
+
+    # The constructor derives these from the device, and acts on them at once.
+    world_size = property(lambda self: 2, lambda self, value: None)
+    ddp = property(lambda self: "LOCAL_RANK" not in os.environ, lambda self, value: None)
+
+    def _setup_ddp(self):
+        torch.distributed.init_process_group("gloo")
+        keep_predictions()
+
+    def _setup_train(self):
+        parallel = torch.nn.parallel.DistributedDataParallel
+        initialise = parallel.__init__
+
+        def on_cpu(self, model, device_ids, **options):
+            initialise(self, model, **options)
+
+        with mock.patch.object(parallel, "__init__", on_cpu):
+            super()._setup_train()
+
+    def final_eval(self):
+        """It asks for the rank's CUDA device."""
+
+
+def trainings():
+    model = YOLO(WEIGHTS)
+    dm.autolog()
+    dm.autolog()
+    with job("its-callback"):
+        model.train(**DATA, epochs=2)
+    with job("two-processes-its-callback"):
+        dm.autolog(truth="truth.json")
+        YOLO(WEIGHTS).train(**QUIET, epochs=1, batch=4, trainer=TwoCpuTrainer)
+    dm.autolog()
+    settings.update(mlflow=False)
+    with job("no-callback"):
+        YOLO(WEIGHTS).train(**QUIET, epochs=2)
+    with job("raises"), suppress(ZeroDivisionError):
+        model = YOLO(WEIGHTS)
+        model.add_callback("on_train_epoch_start", raise_in_second_epoch)
+        model.train(**QUIET, epochs=2)
+    with job("test-each-epoch"):
+        model = YOLO(WEIGHTS)
+        model.add_callback("on_model_save", lambda it: YOLO(it.last).val(**QUIET, split="test"))
+        model.train(**QUIET, epochs=2)
+    with job("wrong-truth"):
+        dm.autolog(truth="other-truth.json")
+        YOLO(WEIGHTS).train(**QUIET, epochs=2, save_dir="wrong-truth")
+    with job("two-processes"), mlflow.start_run():
+        dm.autolog(prefix="held_out")
+        YOLO(WEIGHTS).train(**QUIET, epochs=2, batch=4, trainer=TwoCpuTrainer)
+
+
+def validations():
+    dm.autolog()
+    validate = partial(YOLO(WEIGHTS).val, **QUIET)
+    with job("rect"):
+        validate(batch=4)
+    with job("square"):
+        validate(rect=False, split="test", save_json=True, save_dir="square")
+    with job("single-class"):
+        validate(single_cls=True)
+    with job("rt-detr"):
+        decoder = [[2, 4], 1, "RTDETRDecoder", ["nc", 32, 100, 4, 4, 1, 32]]
+        quickly = {"optimizer": "AdamW", "lr0": 0.003, "warmup_epochs": 0, "nbs": 4, "batch": 4}
+        model = with_head("rtdetr", *decoder, kind=RTDETR)
+        model.train(**QUIET, **quickly, epochs=12, val=False, mosaic=0)
+    outlines = {**QUIET, "data": str(Path("outlines/folders.yaml").absolute())}
+    with job("segment"):
+        with_head("segment", [2, 4], 1, "Segment", ["nc", 8, 16]).val(**outlines)
+    with job("pose"):
+        model = with_head("pose", [2, 4], 1, "Pose", ["nc", "kpt_shape"])
+        model.val(**{**QUIET, "data": str(Path("points/folders.yaml").absolute())})
+    with job("rotated"):
+        with_head("obb", [2, 4], 1, "OBB", ["nc", 1]).train(**outlines, epochs=2)
+    with job("classify"):
+        classifier = with_head("classify", -1, 1, "Classify", ["nc"])
+        classifier.val(data=str(Path("classes").absolute()), imgsz=32, plots=False)
+    with job("diverged"):
+        model = YOLO(WEIGHTS)
+        model.model.model[-1].cv2[0][-1].bias.data.fill_(torch.nan)
+        model.val(**QUIET)
+    with job("official-truth"):
+        dm.autolog(truth="truth.json")
+        validate()
+    with job("disabled"):
+        dm.autolog(disable=True)
+        validate()
+
+
+if __name__ == "__main__":
+    Path("seen").mkdir()
+    untouched = BaseValidator.__call__, DetectionTrainer.train, DetectionTrainer.run_callbacks
+    keep_predictions()
+    trainings()
+    validations()
+    now = BaseValidator.__call__, DetectionTrainer.train, DetectionTrainer.run_callbacks
+    assert now == untouched
