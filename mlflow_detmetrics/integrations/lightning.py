@@ -1,1 +1,35 @@
-"""Logs from lightning."""
+"""Gives every Lightning `Trainer` our callback, for as long as it fits, validates or tests."""
+
+from collections.abc import Callable
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+from ..hooks import hookimpl
+from .autolog import Attachment
+from .settings import Settings
+
+PACKAGES = ("lightning.pytorch", "pytorch_lightning")
+
+
+@hookimpl
+def detmetrics_attach(attachment: Attachment) -> None:
+    def wrap_trainer(package: ModuleType) -> None:
+        for method in ("fit", "validate", "test"):
+            attachment.wrap(package.Trainer, method, partial(_with_callback, attachment.settings))
+
+    for package in PACKAGES:
+        attachment.when_imported(package, wrap_trainer)
+
+
+def _with_callback(
+    settings: Settings, run: Callable[..., Any], trainer: Any, /, *args: Any, **kwargs: Any
+) -> Any:
+    from .lightning_callback import AutologCallback
+
+    callback = AutologCallback(settings)
+    trainer.callbacks = [callback, *trainer.callbacks]
+    try:
+        return run(trainer, *args, **kwargs)
+    finally:
+        trainer.callbacks = [each for each in trainer.callbacks if each is not callback]

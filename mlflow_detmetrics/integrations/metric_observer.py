@@ -1,0 +1,85 @@
+"""Sees what is given to torchmetrics' `MeanAveragePrecision`, without changing any metric."""
+
+import operator
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..data.batch import PerImage
+from .pixels import Detections
+
+
+def box_format_of(module: Any) -> str:
+    """The format of the module's first `MeanAveragePrecision`, or else two corners."""
+    metrics = (each for each in module.modules() if isinstance(each, _metric_class()))
+    return next((metric.box_format for metric in metrics), "xyxy")
+
+
+@dataclass
+class _Updates:
+    """What one metric was given."""
+
+    metric: Any
+    predictions: list[Any] = field(default_factory=list)
+    targets: list[Any] = field(default_factory=list)
+    latest: list[Any] = field(default_factory=list)
+
+    def add(self, predictions: PerImage, targets: PerImage) -> None:
+        given = [image["boxes"] for image in (*predictions, *targets)]
+        if len(given) == len(self.latest) and all(map(operator.is_, given, self.latest)):
+            return  # Calling a metric updates it twice.
+        self.latest = given
+        self.predictions += map(dict, predictions)
+        self.targets += map(dict, targets)
+
+
+class MetricObserver:
+    """Stands in for `MeanAveragePrecision.update` until it is closed.
+
+    Each metric keeps an `update` of its own from when it was made. Only a data descriptor on the
+    class comes before that, and so reaches old and new metrics wherever they are kept.
+    """
+
+    def __init__(self) -> None:
+        self._updates: dict[int, _Updates] = {}
+        self._class = _metric_class()
+        self._original = vars(self._class)["update"]
+        self._class.update = self
+
+    def take(self) -> Detections | None:
+        """The updates since the last call, of the first metric among those that saw most images."""
+        updates, self._updates = self._updates.values(), {}
+        most = max(updates, key=lambda each: len(each.predictions), default=None)
+        return Detections(most.predictions, most.targets, most.metric.box_format) if most else None
+
+    def close(self) -> None:
+        self._class.update = self._original
+
+    def __get__(self, metric: Any, owner: type | None = None) -> Callable[..., Any]:
+        inherited = self._original.__get__(metric, owner)
+        if metric is None or "update" not in vars(metric):  # A metric in the making keeps this.
+            return inherited
+        is_super_call = type(metric).update is not self._original
+        return self._observed(metric, inherited if is_super_call else vars(metric)["update"])
+
+    def __set__(self, metric: Any, update: Callable[..., Any]) -> None:
+        vars(metric)["update"] = update
+
+    def _observed(self, metric: Any, update: Callable[..., Any]) -> Callable[..., Any]:
+        def observed(preds: PerImage, target: PerImage) -> None:
+            update(preds, target)
+            if "bbox" in metric.iou_type:
+                self._updates.setdefault(id(metric), _Updates(metric)).add(preds, target)
+
+        return observed
+
+
+class _Absent:
+    """Takes the metric's place where torchmetrics has none."""
+
+    def update(self) -> None: ...
+
+
+def _metric_class() -> Any:
+    return getattr(sys.modules.get("torchmetrics.detection"), "MeanAveragePrecision", _Absent)

@@ -1,0 +1,36 @@
+"""A user's script that trains in two processes: `python -m ... STRATEGY CASE`."""
+
+import sys
+
+import mlflow
+from torch.utils.data import Subset
+
+import mlflow_detmetrics as dm
+from tests.integrations.lightning_models import Replay, Scenes, loader, trainer, updates_metric
+
+
+class OneRankHasAll(Replay):
+    def val_dataloader(self):
+        return loader(Subset(Scenes(), range(7 * self.global_rank)))
+
+
+def fit_and_test(strategy):
+    job, model = trainer(strategy=strategy, devices=2), Replay(updates_metric)
+    job.fit(model, loader(), loader())
+    job.test(model, loader(Scenes(5, seed=1)))
+
+
+def empty_rank_in_active_run(strategy):
+    model = OneRankHasAll()
+    model.allow_zero_length_dataloader_with_multiple_devices = True
+    with mlflow.start_run(run_name="mine"):
+        trainer(strategy=strategy, devices=2, use_distributed_sampler=False).fit(model, loader())
+
+
+def failure(strategy):
+    trainer(strategy=strategy, devices=2).fit(Replay(fails_in_epoch=1), loader(), loader())
+
+
+if __name__ == "__main__":
+    dm.autolog()
+    globals()[sys.argv[2]](sys.argv[1])

@@ -1,0 +1,58 @@
+"""Whole scripts in processes of their own: several ranks, and the manual's example."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("lightning", reason="Lightning is not installed")
+
+from tests.integrations.lightning_models import Scenes, logged
+from tests.support.reference import close_to
+from tests.tracking.runs import history, only_run, steps
+
+ROOT = Path(__file__).resolve().parents[2]
+RANKS = "-m", "tests.integrations.lightning_ranks"
+
+
+def python(*arguments, succeeds=True):
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(
+        [sys.executable, *arguments], env=environment, capture_output=True, text=True, timeout=240
+    )
+    assert (done.returncode == 0) == succeeds, done.stderr
+    return done
+
+
+@pytest.mark.parametrize("strategy", ["ddp", "ddp_spawn"])
+def test_two_processes_give_the_result_of_one_and_log_it_once(store, strategy):
+    python(*RANKS, strategy, "fit_and_test")
+    run = only_run(store)
+    assert run.info.status == "FINISHED"
+    assert steps(store, run.info.run_id) == [1, 3]
+    assert len(steps(store, run.info.run_id, "test/mAP")) == 1
+    assert logged(run) == close_to(Scenes().reference())
+    assert logged(run, "test") == close_to(Scenes(5, seed=1).reference())
+
+
+def test_a_spawned_rank_without_batches_logs_for_the_rest_to_its_parents_run(store):
+    python(*RANKS, "ddp_spawn", "empty_rank_in_active_run")
+    run = only_run(store)
+    assert run.info.run_name == "mine"
+    assert steps(store, run.info.run_id) == [3, 7]
+    assert logged(run) == close_to(Scenes().reference())
+
+
+def test_a_failure_in_a_forked_process_fails_our_run(store):
+    assert "the training broke" in python(*RANKS, "ddp_fork", "failure", succeeds=False).stderr
+    assert only_run(store).info.status == "FAILED"
+
+
+def test_the_example_learns(store):
+    python(ROOT / "docs" / "examples" / "train_lightning.py")
+    run = only_run(store)
+    values = [value for _, value in history(store, run.info.run_id)]
+    assert len(values) == 4
+    assert values[-1] > max(values[0], 0.3)
