@@ -142,7 +142,7 @@ def _log_attachments(client: MlflowClient, run: Run, parcel: Parcel, step: int) 
 
 def _stepped_pictures(parcel: Parcel, step: int) -> dict[str, bytes]:
     """Named as by `log_image`, without its random part, which would make a retry a copy."""
-    files = {}
+    files: dict[str, bytes] = {}
     for name, png in parcel.pictures.items():
         stem = f"images/{name}+step+{step}+timestamp+{parcel.timestamp}+detmetrics"
         files |= {f"{stem}.png": png, f"{stem}+compressed.webp": _thumbnail(png)}

@@ -78,6 +78,7 @@ def test_tables_render_as_tables(page, demo):
 def test_the_side_by_side_view_shows_each_runs_picture(page, demo):
     query = f"runs={json.dumps(demo.run_ids)}&experiments={json.dumps([demo.experiment])}"
     page.goto(f"{demo.ui}/#/compare-runs?{query}")
-    page.get_by_text("val_confusion_matrix.png").click()
+    # The UI opens a side panel that can cover the list.
+    page.get_by_text("val_confusion_matrix.png").dispatch_event("click")
     page.wait_for_function(LOADED_PICTURES, arg=2)
     assert page.get_by_alt_text("val_confusion_matrix.png").count() == 2
