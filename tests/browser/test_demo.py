@@ -78,7 +78,10 @@ def test_tables_render_as_tables(page, demo):
 def test_the_side_by_side_view_shows_each_runs_picture(page, demo):
     query = f"runs={json.dumps(demo.run_ids)}&experiments={json.dumps([demo.experiment])}"
     page.goto(f"{demo.ui}/#/compare-runs?{query}")
-    # The UI opens a side panel that can cover the list.
-    page.get_by_text("val_confusion_matrix.png").dispatch_event("click")
+    picture = page.get_by_text("val_confusion_matrix.png")
+    picture.wait_for()
+    if (close := page.get_by_role("button", name="Close").first).is_visible():
+        close.click()  # The UI opens with a side panel that covers the list.
+    picture.click()
     page.wait_for_function(LOADED_PICTURES, arg=2)
     assert page.get_by_alt_text("val_confusion_matrix.png").count() == 2
