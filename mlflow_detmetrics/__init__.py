@@ -10,10 +10,14 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "Annotations": "data.annotations",
+    "Check": "analysis.gate",
     "ClassInfo": "data.catalog",
+    "Comparison": "api.comparison",
     "CrosscheckError": "errors",
+    "Decision": "tracking.registering",
     "Evaluator": "api.evaluator",
     "Findings": "api.findings",
+    "Gate": "analysis.gate",
     "ImageInfo": "data.catalog",
     "InputError": "errors",
     "OperatingPoint": "analysis.operating_point",
@@ -22,17 +26,21 @@ _HOMES = {
     "TrackingError": "errors",
     "Truth": "data.truth",
     "autolog": "integrations.autolog",
+    "compare": "tracking.comparing",
     "crosscheck": "engine.crosscheck",
     "evaluate": "api.evaluate",
     "finish": "tracking.logging",
     "hookimpl": "hooks",
+    "load": "tracking.loading",
     "log": "tracking.logging",
     "operating_point": "analysis.operating_point",
+    "plot_comparison": "report.plots.comparison",
     "plot_confusion_matrix": "report.plots.confusion",
     "plot_pr_curves": "report.plots.pr_curves",
     "plot_score_curves": "report.plots.score_curves",
     "read_predictions": "api.reading",
     "read_truth": "api.reading",
+    "register": "tracking.registering",
 }
 __all__ = [*_HOMES]
 # Left out of `import *`, because they need their frameworks.
@@ -40,8 +48,11 @@ _HOMES["LightningCallback"] = "integrations.lightning_callback"
 _HOMES["TrainerCallback"] = "integrations.trainer_callback"
 
 if TYPE_CHECKING:
+    from .analysis.gate import Check as Check
+    from .analysis.gate import Gate as Gate
     from .analysis.operating_point import OperatingPoint as OperatingPoint
     from .analysis.operating_point import operating_point as operating_point
+    from .api.comparison import Comparison as Comparison
     from .api.evaluate import evaluate as evaluate
     from .api.evaluator import Evaluator as Evaluator
     from .api.findings import Findings as Findings
@@ -61,11 +72,16 @@ if TYPE_CHECKING:
     from .integrations.autolog import autolog as autolog
     from .integrations.lightning_callback import LightningCallback as LightningCallback
     from .integrations.trainer_callback import TrainerCallback as TrainerCallback
+    from .report.plots.comparison import plot_comparison as plot_comparison
     from .report.plots.confusion import plot_confusion_matrix as plot_confusion_matrix
     from .report.plots.pr_curves import plot_pr_curves as plot_pr_curves
     from .report.plots.score_curves import plot_score_curves as plot_score_curves
+    from .tracking.comparing import compare as compare
+    from .tracking.loading import load as load
     from .tracking.logging import finish as finish
     from .tracking.logging import log as log
+    from .tracking.registering import Decision as Decision
+    from .tracking.registering import register as register
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
+    from .analysis.gate import Check, Gate, Holder
     from .analysis.operating_point import OperatingPoint
     from .api.findings import Findings
     from .api.result import Result
@@ -58,6 +59,16 @@ class Specifications:
         is the time for costly work. `point` is the operating point that is being logged.
         """
 
+    @_hookspec
+    def detmetrics_check(
+        self, gate: Gate, result: Result, holder: Holder | None
+    ) -> Iterable[Check] | None:
+        """Add rules to the gate: a `Check` for each. One that fails or raises fails the gate.
+
+        `holder` is the model version that has the gate's alias, if any has. `gate.options` holds
+        what the user has set for other plugins.
+        """
+
 
 # Imported when their hook is first called, so that scoring never pays for matplotlib.
 _BUILT_INS = {
@@ -67,6 +78,7 @@ _BUILT_INS = {
         "integrations.lightning",
         "integrations.transformers",
     ),
+    "detmetrics_check": ("analysis.rules",),
     "detmetrics_analyze": ("api.analyzers.scores", "api.analyzers.curves", "api.analyzers.point"),
 }
 _loading = threading.RLock()

@@ -1,16 +1,29 @@
 """What `evaluate` returns."""
 
+from typing import NamedTuple
+
 from ..engine.evaluation import Evaluation
 from ..report.tables import result_tables
+
+
+class Source(NamedTuple):
+    """Where a loaded result was logged."""
+
+    run_id: str
+    run_name: str
+    prefix: str
+    step: int
 
 
 class Result(Evaluation):
     """An evaluation that shows itself: as a table in a terminal, as HTML in a notebook.
 
     Attributes:
+        source: The run and step of a result that `load` returned.
         is_replica: Rank 0 has computed the same result, and is the one to log it.
     """
 
+    source: Source | None = None
     is_replica = False
 
     def __repr__(self) -> str:

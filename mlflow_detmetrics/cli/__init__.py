@@ -7,9 +7,11 @@ import click
 
 from .. import __version__
 from ..errors import CrosscheckError, InputError, TrackingError
+from .compare import compare
 from .demo import demo
 from .eval import evaluate_files
 from .output import say
+from .register import register
 from .sync import sync
 
 _EXIT_STATUS = {CrosscheckError: 1, InputError: 2, TrackingError: 3}
@@ -28,7 +30,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[demo, evaluate_files, sync],
+    commands=[demo, evaluate_files, compare, register, sync],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__)

@@ -1,5 +1,8 @@
 """`mlflow-detmetrics demo`."""
 
+import tempfile
+from pathlib import Path
+
 import click
 
 import mlflow_detmetrics as dm
@@ -13,13 +16,13 @@ _DETECTORS = {"simulated-small": 0.62, "simulated-large": 0.85}  # Their skill w
 @click.option("--epochs", type=click.IntRange(1, 100), default=6, show_default=True)
 @click.option("--experiment", default="detmetrics-demo", show_default=True)
 def demo(epochs: int, experiment: str) -> None:
-    """Log two simulated detectors as they improve. Needs no files and no network."""
+    """Log, compare and gate two simulated detectors. Needs no files and no network."""
     from ..api.simulation import simulate_detections, simulate_truth
     from ..tracking.address import current_address, how_to_open
     from ..tracking.logbook import LogOptions, log_all
 
     show("The images, objects and detectors of this demo are simulated.\n")
-    truth = simulate_truth()
+    truth, run_ids = simulate_truth(), []
     for seed, (name, skill) in enumerate(_DETECTORS.items()):
         results = []
         for epoch in range(epochs):  # From 0, where the UI's step slider opens.
@@ -30,7 +33,20 @@ def demo(epochs: int, experiment: str) -> None:
         show(f"{name}, mAP by epoch: {curve}")
         address = current_address(experiment_name=experiment, run_name=name)
         run = log_all(address, results, "val", LogOptions())
+        run_ids.append(str(run.run_id))
+
+    show(f"\n{dm.compare(*run_ids, resamples=300, log=True)}\n")
+    _register(run_ids)
 
     charts = "runs?workflowType=machine_learning&compareRunsMode=CHART"
     page = f"experiments/{run.experiment_id}/{charts}"
     show(f"\nTo see both runs in MLflow:\n{how_to_open(run.tracking_uri, page)}")
+
+
+def _register(run_ids: list[str]) -> None:
+    gate = dm.Gate("simulated-detector", at_least={"mAP": 0.40}, alias="champion")
+    for name, run_id in zip(_DETECTORS, run_ids, strict=True):
+        with tempfile.TemporaryDirectory() as folder:
+            weights = Path(folder, "weights.txt")
+            weights.write_text(f"A stand-in for the weights of {name}.\n")
+            show(f"{name}: {dm.register(gate, run_id, weights, step='last')}")

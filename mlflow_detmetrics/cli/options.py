@@ -39,3 +39,16 @@ def ranges(context: click.Context, option: click.Parameter, text: str | None) ->
     return {
         name: ends.split(":") if isinstance(ends, str) else ends for name, ends in given.items()
     }
+
+
+def limits(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    """`mAP=0.4`, any number of times. A class's name may hold `=` itself."""
+    try:
+        return {text.rpartition("=")[0].strip(): float(text.rpartition("=")[2]) for text in texts}
+    except ValueError:
+        raise click.BadParameter("give KEY=NUMBER, such as mAP=0.4.") from None
+
+
+def step(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
+    """A number, or a word such as `best`."""
+    return int(text) if text and text.isdecimal() else text

@@ -6,8 +6,10 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import msgspec
+import numpy as np
 
 from ..errors import InputError, quote
+from .arrays import IntArray
 from .ids import Id, IdIndex, as_id, id_order
 
 
@@ -70,6 +72,11 @@ class Images(Catalog[ImageInfo]):
         stems = tuple(stem(image.name) for image in self)
         return stems if all(stems) and len(set(stems)) == len(stems) else tuple(map(str, self.ids))
 
+    @cached_property
+    def alphabetical_ranks(self) -> IntArray:
+        """Each image's place in an order that does not depend on ids."""
+        return alphabetical_ranks(self.keys)
+
 
 class Classes(Catalog[ClassInfo]):
     """The classes of a data set."""
@@ -100,3 +107,8 @@ def stem(file_name: str) -> str:
     """A file's name without folders and suffix."""
     name = base_name(file_name)
     return name.rpartition(".")[0] or name
+
+
+def alphabetical_ranks(names: Sequence[str]) -> IntArray:
+    """The place of each name when they are sorted."""
+    return np.argsort(np.array(sorted(range(len(names)), key=names.__getitem__), np.int64))

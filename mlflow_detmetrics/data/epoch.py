@@ -12,7 +12,7 @@ from .arrays import Array, BoolArray, IntArray, expand_ranges, prefix_sums
 from .batch import Batch, Rows
 from .boxes import all_sound, sound
 from .catalog import ImageInfo
-from .ids import Id
+from .ids import Id, id_column
 
 
 class Epoch(NamedTuple):
@@ -37,15 +37,12 @@ def join_batches(batches: Sequence[Batch], origin: str) -> Epoch:
         notes.append(f"Left out {counted(repeats, 'repeat')} of an image_id that had come before.")
 
     images = [ImageInfo(*image) for image in zip(first_seen, whole.file_names, strict=True)]
-    numeric = all(isinstance(key, int) and abs(key) < 2**63 for key in first_seen)
-    id_column = np.array(list(first_seen), np.int64 if numeric else object)
 
     def annotations(rows: Rows, origin: str) -> Annotations:
-        image_ids = id_column.repeat(rows.counts)
         return Annotations(
             origin=origin,
             images=images,
-            image_ids=image_ids if numeric else image_ids.tolist(),
+            image_ids=id_column(list(first_seen), np.arange(len(images)).repeat(rows.counts)),
             class_ids=rows.columns["labels"],
             boxes=rows.columns["boxes"],
             scores=rows.columns.get("scores"),

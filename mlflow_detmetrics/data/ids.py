@@ -41,6 +41,13 @@ def distinct_ids(column: IdColumn) -> list[Id]:
     return sorted(set(map(as_id, values)), key=id_order)
 
 
+def id_column(ids: Sequence[Id], rows: Array) -> IdColumn:
+    """The id of each of `rows`: as an array where they are numbers, which joins far faster."""
+    if all(isinstance(key, int) and abs(key) < 2**63 for key in ids):
+        return np.array(ids, np.int64).take(rows)
+    return np.array(ids, object).take(rows).tolist()
+
+
 class IdIndex:
     """Turns a column of ids into positions, without a Python call per row."""
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from .annotations import Annotations
 from .arrays import BoolArray, FloatArray, IntArray
 from .boxes import checked_boxes
-from .catalog import Classes, ClassInfo, ImageInfo, Images
+from .catalog import Classes, ClassInfo, ImageInfo, Images, alphabetical_ranks
 from .ids import Id, as_id, distinct_ids
 from .instances import Instances
 from .joining import join_classes, join_images, unknown_class_notes
@@ -47,8 +47,8 @@ class Truth(Instances):
     def kinds(self) -> IntArray:
         """Each object's image, class and crowd flag as one number that depends on no id."""
         used, label = np.unique(self.label, return_inverse=True)
-        image = _alphabetical_ranks(self.images.keys).take(self.image)
-        label = _alphabetical_ranks([self.classes.labels[at] for at in used]).take(label)
+        image = self.images.alphabetical_ranks.take(self.image)
+        label = alphabetical_ranks([self.classes.labels[at] for at in used]).take(label)
         return (image * len(used) + label) * 2 + self.crowd
 
     @cached_property
@@ -105,8 +105,3 @@ def _checked_areas(annotations: Annotations, boxes: FloatArray) -> FloatArray:
         row = int(unsound.argmax())
         raise annotations.refuse(row, f"the area is {areas[row]:g}. Correct it, or leave it out.")
     return areas
-
-
-def _alphabetical_ranks(names: Sequence[str]) -> IntArray:
-    order = sorted(range(len(names)), key=names.__getitem__)
-    return np.argsort(np.array(order, np.int64))

@@ -33,10 +33,18 @@ class Lineup(NamedTuple):
         counted_so_far = count_before(counts, places + 1) - earlier_classes
         return cls(class_offsets, counts.take(places), counted_so_far)
 
+    def curve_cells(self, levels: int) -> IntArray:
+        """Where each curve begins in a flattened `(T, P)` array, then its size."""
+        first_cells = np.arange(levels)[:, None] * len(self.counts) + self.class_offsets[:-1]
+        return np.append(first_cells, levels * len(self.counts))
+
     def curve_offsets(self, flags: BoolArray) -> IntArray:
         """How many of the `(T, P)` flags are set before each curve, then in all."""
-        first_cells = np.arange(len(flags))[:, None] * len(self.counts) + self.class_offsets[:-1]
-        return count_before(flags, np.append(first_cells, flags.size))
+        return count_before(flags, self.curve_cells(len(flags)))
+
+    def excused(self, hit: BoolArray, absorbed: BoolArray) -> BoolArray:
+        """`(T, P)` the matches that save a detection from being a false positive."""
+        return (hit | absorbed) & self.counts
 
 
 class Peaks(NamedTuple):
@@ -61,9 +69,9 @@ class Steps(NamedTuple):
     width: FloatArray
 
 
-def find_peaks(lineup: Lineup, hit: BoolArray, absorbed: BoolArray) -> Peaks:
-    """The peaks of one size band. `hit` and `absorbed` are `(T, P)`, from the matcher."""
-    excused = (hit | absorbed) & lineup.counts
+def find_peaks(lineup: Lineup, hit: BoolArray, absorbed: BoolArray) -> tuple[Peaks, IntArray]:
+    """The peaks of one size band, and their flat indices into the `(T, P)` matches."""
+    excused = lineup.excused(hit, absorbed)
     events = hit | excused
     cells, offsets = np.flatnonzero(events), lineup.curve_offsets(events)
     curve = np.arange(len(offsets) - 1).repeat(np.diff(offsets))
@@ -72,9 +80,10 @@ def find_peaks(lineup: Lineup, hit: BoolArray, absorbed: BoolArray) -> Peaks:
     misses -= prefix_sums(excused.take(cells))[1:]
     peaks = np.flatnonzero(np.roll(changes(misses) | changes(curve), -1))
 
-    curve = curve.take(peaks)
-    hits = count_before(hit, cells.take(peaks) + 1) - lineup.curve_offsets(hit).take(curve)
-    return Peaks(curve, hits, misses.take(peaks) + lineup.curve_offsets(excused).take(curve))
+    curve, cells = curve.take(peaks), cells.take(peaks)
+    hits = count_before(hit, cells + 1) - lineup.curve_offsets(hit).take(curve)
+    misses = misses.take(peaks) + lineup.curve_offsets(excused).take(curve)
+    return Peaks(curve, hits, misses), cells
 
 
 def interpolate(peaks: Peaks, objects: IntArray, recall_points: FloatArray) -> Steps:

@@ -72,6 +72,10 @@ class Protocol:
             *(Statistic(f"mAR_{band.name}", "AR", band=at) for at, band in sizes),
         ]
 
+    def smaller_caps(self, band: int) -> tuple[int, ...]:
+        """The caps, besides the largest, at which a band's recall is reported."""
+        return self.max_detections[:-1] if band == 0 else ()
+
     def levels(self, iou: float | None) -> list[int]:
         """The positions of the thresholds that `iou` selects: all for None, else one or none."""
         thresholds = enumerate(self.iou_thresholds)

@@ -47,7 +47,7 @@ class BandScores(NamedTuple):
 
     Attributes:
         ap: `(T, K)`.
-        recall: `(T, K)` for each cap that is reported. None is the largest.
+        recall: `(T, K)` for each of the smaller caps, and under None for the largest.
         precision: `(T, K, recall points)`, for the band of all sizes only.
     """
 
@@ -57,7 +57,9 @@ class BandScores(NamedTuple):
 
     def select(self, statistic: Statistic, protocol: Protocol) -> FloatArray:
         """The values whose mean is `statistic`. `(thresholds, K)`."""
-        table = self.ap if statistic.kind == "AP" else self.recall[statistic.cap]
+        table = (
+            self.ap if statistic.kind == "AP" else self.recall.get(statistic.cap, self.recall[None])
+        )
         return table[protocol.levels(statistic.iou)]
 
 
@@ -97,13 +99,13 @@ def _score_band(matched: Matched, band: int, rank: Array) -> BandScores:
     levels_per_job = _CELLS_PER_JOB // (len(rank) + 1) + 1
     for first in range(0, len(hit), levels_per_job):
         levels = slice(first, first + levels_per_job)
-        peaks = find_peaks(lineup, hit[levels], absorbed[levels])
+        peaks, _ = find_peaks(lineup, hit[levels], absorbed[levels])
         steps = interpolate(peaks, objects[levels], points)
         ap[levels] = average_precision(steps, objects[levels], len(points))
         if band == 0:
             precision[levels] = precision_curves(steps, objects[levels], len(points))
 
-    caps = {None, *(each.cap for each in protocol.statistics if each.band == band)}
+    caps = [None, *protocol.smaller_caps(band)]
     recall = {
         cap: final_recall(lineup, hit & (rank < cap) if cap else hit, objects) for cap in caps
     }

@@ -76,7 +76,8 @@ def autolog(*, disable: bool = False, **options: Any) -> None:
 
     Args:
         disable: Undo everything.
-        options: `truth`, `class_map`, `class_names`, and the options of `evaluate` and `log`.
+        options: `register`, `truth`, `class_map`, `class_names`, and those of `evaluate` and `log`.
+            `register` is a `Gate` for the best checkpoint.
             `truth` replaces the data loader's targets: one source, or a dict of them by prefix.
     """
     if disable:

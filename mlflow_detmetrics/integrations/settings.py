@@ -1,15 +1,17 @@
 """The options of `autolog` and of the explicit callbacks, checked before training begins."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+from ..analysis.gate import Gate
 from ..api.reading import read_truth
 from ..data.joining import ClassMap
 from ..data.truth import ClassNames, Truth, names_by_id
 from ..engine.protocol import Protocol
 from ..engine.settings import make_protocol
-from ..errors import InputError
-from ..tracking.keys import check_prefix
+from ..errors import InputError, quote
+from ..tracking.keys import check_prefix, full_prefix
 from ..tracking.logbook import LogOptions
 
 
@@ -17,6 +19,7 @@ class Settings:
     """What to score against, how, and what to log. It pickles, for processes that are spawned.
 
     Args:
+        register: The gate for the best checkpoint, when training has ended well.
         truth: The official truth, in place of the data loader's: anything that `read_truth` takes,
             which is for the validation split, or a dict of such by prefix.
         class_map: The truth's id or name for each of the model's class ids.
@@ -30,6 +33,7 @@ class Settings:
     def __init__(
         self,
         *,
+        register: Gate | None = None,
         truth: Any = None,
         class_map: ClassMap | None = None,
         class_names: ClassNames | None = None,
@@ -52,6 +56,7 @@ class Settings:
             self.protocol()
         except TypeError as error:
             raise InputError(f"There is no option {str(error).split('argument ')[-1]}.") from None
+        self.gate = None if register is None else self._checked_gate(register)
 
     def protocol(self) -> Protocol:
         return make_protocol(**self._options)
@@ -59,3 +64,16 @@ class Settings:
     def prefix_of(self, split: str) -> str:
         """`val` and `val_1` take the user's prefix."""
         return self.prefix + split.removeprefix("val") if split.startswith("val") else split
+
+    def _checked_gate(self, gate: Gate) -> Gate:
+        """The gate, aimed at what will be logged, with its keys checked as far as they can be."""
+        if not isinstance(gate, Gate):
+            raise InputError(f"register is {quote(gate)}. Give a Gate.")
+        logged = full_prefix(self.prefix, self.protocol())
+        if gate.prefix in ("val", self.prefix, logged):
+            gate, truth = replace(gate, prefix=logged), self.truths.get(self.prefix)
+            classes = (
+                [*self.class_names.values()] or None if truth is None else truth.classes.labels
+            )
+            gate.check_keys(self.protocol(), classes)
+        return gate

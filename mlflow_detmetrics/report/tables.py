@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..analysis.bootstrap import Difference
+from ..analysis.comparison import Differences
 from ..engine.evaluation import Evaluation
 from ..engine.protocol import Protocol, Statistic
 from ..errors import counted
@@ -28,6 +30,33 @@ def cell(value: float | int | None) -> str:
 def result_tables(result: Evaluation) -> list[Table]:
     """The classes, then the summary, which so stays in view in a terminal."""
     return [_class_table(result), _summary_table(result)]
+
+
+def comparison_tables(comparison: Differences) -> list[Table]:
+    """The classes that moved most, then every summary number."""
+    header = ["baseline", "candidate", "difference", "95% interval", "significant"]
+    movers = [*comparison.gained, *reversed(comparison.lost)]
+    classes = [_difference_row(name, comparison.per_class[name]) for name in movers]
+    summary = [_difference_row(*row) for row in comparison.summary.items()]
+    title = "Baseline: {}. Candidate: {}.".format(*comparison.names)
+    tables = [
+        Table("The classes whose AP moved most", ["class", *header], classes),
+        Table(f"{title} {comparison.resamples:,} resamples.", ["metric", *header], summary),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _difference_row(name: str, each: Difference) -> list[str]:
+    delta = "-" if each.delta is None else f"{each.delta:+.3f}"
+    interval = "-" if each.low is None else f"{each.low:+.3f} to {each.high:+.3f}"
+    return [
+        name,
+        cell(each.baseline),
+        cell(each.candidate),
+        delta,
+        interval,
+        "yes" * each.significant,
+    ]
 
 
 def _summary_table(result: Evaluation) -> Table:

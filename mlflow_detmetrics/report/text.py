@@ -2,10 +2,13 @@
 
 import io
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 
 import rich.box
 import rich.console
+import rich.progress
 import rich.table
 from rich.text import Text
 
@@ -29,6 +32,15 @@ def as_text(tables: Sequence[Table], sentences: Sequence[str]) -> str:
 def as_html(tables: Sequence[Table], sentences: Sequence[str]) -> str:
     """An HTML fragment."""
     return render("tables.html", tables=tables, sentences=sentences)
+
+
+@contextmanager
+def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function that advances a bar on standard error, where a person can see it."""
+    console = rich.console.Console(stderr=True)
+    watched = console.is_terminal or console.is_jupyter
+    with rich.progress.Progress(console=console, transient=True, disable=not watched) as progress:
+        yield partial(progress.advance, progress.add_task(description, total=total))
 
 
 def printable(text: str) -> str:

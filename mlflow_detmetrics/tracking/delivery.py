@@ -7,15 +7,17 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-import msgspec
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Run, RunStatus, RunTag
 from mlflow.exceptions import MlflowException
+from msgspec.structs import replace
 from PIL import Image
 
+from ..api.evidence import checksum, with_step
 from . import keys
 from .address import Address
 from .parcel import Parcel
+from .standing import Standing
 
 _TABLES_TAG, _IMAGES_TAG = "mlflow.loggedArtifacts", "mlflow.loggedImages"
 _THUMBNAIL_SIZE = 640, 640
@@ -23,27 +25,6 @@ _THUMBNAIL_SIZE = 640, 640
 
 class RunGoneError(Exception):
     """The run is deleted, or never existed."""
-
-
-class Standing(msgspec.Struct):
-    """Which evaluation holds a place, such as "best", as a tag remembers it."""
-
-    step: int
-    mean_ap: float | None = msgspec.field(name="mAP")
-    fingerprint: str
-
-    @classmethod
-    def read(cls, tags: Mapping[str, str], key: str) -> "Standing | None":
-        return msgspec.json.decode(tags[key], type=cls) if key in tags else None
-
-    def tag(self) -> str:
-        return msgspec.json.encode(self).decode()
-
-    def beats(self, holder: "Standing | None") -> bool:
-        """Whether to replace `holder`. Values on another truth are not ranked: the newer stands."""
-        if holder is None or holder.fingerprint != self.fingerprint or holder.mean_ap is None:
-            return True
-        return self.mean_ap is not None and self.mean_ap > holder.mean_ap
 
 
 def start_run(client: MlflowClient, address: Address) -> Run:
@@ -79,6 +60,8 @@ def deliver(client: MlflowClient, run: Run, parcel: Parcel) -> None:
     standing = Standing(step, parcel.mean_ap, parcel.fingerprint)
     if parcel.kind == "scalars":
         _log_scalars(client, run, parcel, standing)
+    elif parcel.kind == "evidence":
+        _log_evidence(client, run, parcel, standing)
     else:
         _log_attachments(client, run, parcel, step)
 
@@ -129,15 +112,35 @@ def _best_so_far(
 
 def _log_attachments(client: MlflowClient, run: Run, parcel: Parcel, step: int) -> None:
     """A parcel that comes late joins the step slider, and overwrites nothing of a later step."""
-    run_id, shown_tag = run.info.run_id, keys.tag_key(parcel.prefix, "artifacts_step")
-    files = _stepped_pictures(parcel, step)
-    tags = _viewer_tags(run, parcel)
+    shown_tag = keys.tag_key(parcel.prefix, "artifacts_step")
+    files, tables = _stepped_pictures(parcel, step), {}
+    tags = {_IMAGES_TAG: "True"} if parcel.pictures else {}
     if step >= int(run.data.tags.get(shown_tag, step)):
-        files |= parcel.files | parcel.tables
-        files |= {f"{name}.png": png for name, png in parcel.pictures.items()}
-        tags[shown_tag] = str(step)
-    upload(client, run_id, files)
-    client.log_batch(run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
+        files |= parcel.files | {f"{name}.png": png for name, png in parcel.pictures.items()}
+        tables, tags[shown_tag] = parcel.tables, str(step)
+    log_files(client, run, files, tables, tags)
+
+
+def _log_evidence(client: MlflowClient, run: Run, parcel: Parcel, standing: Standing) -> None:
+    """The run's first truth is shared by all slots. A slot with another truth brings its own."""
+    slot_tag, truth_tag = (
+        keys.evidence_tag(parcel.prefix, each) for each in (parcel.slot, "truth")
+    )
+    holder = Standing.read(run.data.tags, slot_tag)
+    is_older = parcel.slot == "last" and holder is not None and standing.step < holder.step
+    if is_older or (parcel.slot == "best" and not standing.beats(holder)):
+        return
+    shared = run.data.tags.get(truth_tag)
+    is_shared = shared in (None, checksum(parcel.truth))
+    standing = replace(
+        standing, truth_file="truth.npz" if is_shared else f"{parcel.slot}-truth.npz"
+    )
+    folder = keys.evidence_folder(parcel.prefix)
+    files = {f"{folder}/{parcel.slot}.npz": with_step(parcel.evidence, standing.step)}
+    if shared is None or not is_shared:
+        files[f"{folder}/{standing.truth_file}"] = parcel.truth
+    tags = {slot_tag: standing.tag(), truth_tag: shared or checksum(parcel.truth)}
+    log_files(client, run, files, {}, tags)
 
 
 def _stepped_pictures(parcel: Parcel, step: int) -> dict[str, bytes]:
@@ -149,23 +152,25 @@ def _stepped_pictures(parcel: Parcel, step: int) -> dict[str, bytes]:
     return files
 
 
-def _viewer_tags(run: Run, parcel: Parcel) -> dict[str, str]:
-    """What makes the UI look for pictures, and show JSON files as tables."""
-    tags = {_IMAGES_TAG: "True"} if parcel.pictures else {}
-    listed = json.loads(run.data.tags.get(_TABLES_TAG, "[]"))
-    tables = [{"path": path, "type": "table"} for path in parcel.tables]
-    if new_tables := [table for table in tables if table not in listed]:
-        tags[_TABLES_TAG] = json.dumps(listed + new_tables)
-    return tags
-
-
-def upload(client: MlflowClient, run_id: str, files: Mapping[str, bytes]) -> None:
+def log_files(
+    client: MlflowClient,
+    run: Run,
+    files: Mapping[str, bytes],
+    tables: Mapping[str, bytes],
+    tags: Mapping[str, str],
+) -> None:
+    """Upload files and tables by artifact path, and then set the tags that speak of them."""
     with tempfile.TemporaryDirectory() as folder:
-        for name, content in files.items():
+        for name, content in {**files, **tables}.items():
             path = Path(folder, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
-        client.log_artifacts(run_id, folder)
+        client.log_artifacts(run.info.run_id, folder)
+    listed = json.loads(run.data.tags.get(_TABLES_TAG, "[]"))  # The UI shows only these as tables.
+    entries = [{"path": name, "type": "table"} for name in tables]
+    if unlisted := [entry for entry in entries if entry not in listed]:
+        tags = {**tags, _TABLES_TAG: json.dumps(listed + unlisted)}
+    client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
 
 
 def _thumbnail(png: bytes) -> bytes:

@@ -62,7 +62,7 @@ class Entry:
             with self._blaming(plugin):
                 for name, rows in found.tables.items():
                     if self._is_new(path := f"{folder}/{keys.key_part(name)}.json"):
-                        parcel.tables[path] = _table_json(rows)
+                        parcel.tables[path] = table_json(rows)
                 for name, draw in found.figures.items():
                     if self._is_new(picture := keys.root_name(self.prefix, name)):
                         parcel.pictures[picture] = to_png(draw())
@@ -112,7 +112,7 @@ class Entry:
                 _logger.warning("The plugin %r failed, and logging goes on: %r", plugin, error)
 
 
-def _table_json(rows: Sequence[Mapping[str, Any]]) -> bytes:
+def table_json(rows: Sequence[Mapping[str, Any]]) -> bytes:
     """The layout that MLflow's UI and `mlflow.load_table` read."""
     columns = list(dict.fromkeys(column for row in rows for column in row))
     table = {"columns": columns, "data": [[row.get(column) for column in columns] for row in rows]}

@@ -47,6 +47,14 @@ def folder(prefix: str) -> str:
     return f"detmetrics/{prefix}"
 
 
+def evidence_folder(prefix: str) -> str:
+    return f"{folder(prefix)}/evidence"
+
+
+def evidence_tag(prefix: str, slot: str) -> str:
+    return tag_key(prefix, f"evidence.{slot}")
+
+
 def check_prefix(prefix: Any) -> None:
     fits = isinstance(prefix, str) and len(prefix) <= _LONGEST_PREFIX
     if not (fits and all(map(_VALID_PART.fullmatch, prefix.split("/")))):

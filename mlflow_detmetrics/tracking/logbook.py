@@ -19,6 +19,7 @@ from .courier import PATIENCE, Courier
 from .entry import Entry
 from .keys import check_prefix, full_prefix
 from .parcel import Parcel
+from .slots import Slots
 from .spool import new_mailbox
 
 NO_SPOOL = "Nothing was logged: %s. Set MLFLOW_DETMETRICS_SPOOL to a folder that can be written."
@@ -48,18 +49,30 @@ class Logbook:
         self.courier = Courier(self._mailbox, address, announce=announce)
         self._last: dict[str, Entry] = {}
         self._undrawn: dict[str, Entry] = {}
+        self._slots = Slots()
         self._timestamp = 0
         self._failures: set[str] = set()
         self._finished = False
-        self._adding, self._drawing = threading.Lock(), threading.Lock()
+        self._adding, self._drawing = threading.Lock(), threading.RLock()
         self._work_waits = threading.Event()
         threading.Thread(target=self._write, name="detmetrics-writer", daemon=True).start()
 
-    def add(self, result: Result, split: str, step: int | None, options: LogOptions) -> None:
-        """Spool an evaluation's scalars, and leave the rest to the writer."""
+    def add(
+        self,
+        result: Result,
+        split: str,
+        step: int | None,
+        options: LogOptions,
+        *,
+        shown: bool = True,
+    ) -> Entry:
+        """Spool an evaluation's scalars, and leave the rest to the writer.
+
+        One that is not `shown` adds no point to the run. It is only for `keep_as_checkpoint`.
+        """
         iou = result.protocol.iou_thresholds[0]
         point = operating_point(result, score_threshold=options.score_threshold, iou=iou)
-        with self._adding, self._reporting_failure():
+        with self._adding:
             entry = Entry(
                 result=result,
                 point=point,
@@ -68,15 +81,21 @@ class Logbook:
                 timestamp=self._next_timestamp(),
                 failures=self._failures,
             )
-            self._post(entry.scalars())
-            if entry.follows(self._last.get(entry.prefix)):
-                self._last[entry.prefix] = self._undrawn[entry.prefix] = entry
+            if shown:
+                self._show(entry, options)
+        self._work_waits.set()
+        return entry
+
+    def keep_as_checkpoint(self, entry: Entry) -> None:
+        """Keep this evaluation's evidence, as that of the best checkpoint."""
+        self._slots.fill("checkpoint", entry)
         self._work_waits.set()
 
     def flush(self) -> None:
         """Wait until MLflow has what was added, but not for long."""
         deadline = time.monotonic() + PATIENCE
         self.draw()
+        self._pack_evidence()
         if self.courier.is_unanswered():
             self.courier.wait(until=time.monotonic() + _WAIT_WHILE_HANGING)
         else:
@@ -86,6 +105,7 @@ class Logbook:
         """Add what is logged once per run, end the run if we started it, and wait for MLflow."""
         with self._adding, self._drawing:
             self._finished = True
+            self._pack_evidence()
             for entry in self._last.values():
                 with self._reporting_failure():
                     self._post(entry.scalars(final=True))
@@ -100,10 +120,26 @@ class Logbook:
         self.courier.close()
         self.courier.wait()
 
+    def _show(self, entry: Entry, options: LogOptions) -> None:
+        with self._reporting_failure():
+            self._post(entry.scalars())
+            if is_last := entry.follows(self._last.get(entry.prefix)):
+                self._last[entry.prefix] = self._undrawn[entry.prefix] = entry
+            if options.evidence:
+                self._slots.offer(entry, is_last=is_last)
+
     def _write(self) -> None:
-        while self._work_waits.wait() and not self._finished:
+        while not self._finished:
+            self._work_waits.wait(self._slots.seconds_until_due())
             self._work_waits.clear()
             self.draw()
+            if self._slots.seconds_until_due() == 0:
+                self._pack_evidence()
+
+    def _pack_evidence(self) -> None:
+        with self._drawing, self._reporting_failure():
+            for parcel in self._slots.parcels():
+                self._post(parcel)
 
     def draw(self) -> None:
         """Spool the pictures and tables that are pending."""

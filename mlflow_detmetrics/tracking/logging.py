@@ -33,6 +33,7 @@ def log(
     synchronous: bool = True,
     score_threshold: float | None = None,
     evidence: bool = True,
+    checkpoint: bool = False,
 ) -> str | None:
     """Log a result's scalars, pictures and tables to an MLflow run.
 
@@ -45,6 +46,8 @@ def log(
         synchronous: Wait for MLflow, for up to 15 s. In a training loop, pass False.
         score_threshold: For the operating point. By default, the one with the best F1.
         evidence: Upload the truth and predictions, which `load`, `compare` and the gate need.
+        checkpoint: These weights are the ones you keep, so keep this evidence too, besides that
+            of the last step and of the best mAP.
 
     Returns:
         The run's id, or None while a run of our own has not been started yet.
@@ -54,12 +57,16 @@ def log(
     check_prefix(prefix)
     options = LogOptions(score_threshold=score_threshold, evidence=evidence)
     step = None if step is None else _whole_step(step)
+    if result.is_replica:
+        return run_id
     try:
         logbook = logbook_for(current_address(run_id))
     except OSError as error:
         _logger.warning(NO_SPOOL, error)
         return run_id
-    logbook.add(result, prefix, step, options)
+    entry = logbook.add(result, prefix, step, options)
+    if checkpoint and evidence:
+        logbook.keep_as_checkpoint(entry)
     if synchronous:
         logbook.flush()
     return logbook.courier.address.run_id
@@ -77,6 +84,12 @@ def finish(run_id: str | None = None) -> None:
     for address in [current] if current or run_id else list(_open[os.getpid()]):
         if address is not None:
             finish_logbook(address)
+
+
+def flush(address: Address) -> None:
+    """Before a run is read: wait for whatever this process still has to deliver to it."""
+    if (key := _find(address)) and (logbook := _open[os.getpid()].get(key)):
+        logbook.flush()
 
 
 def logbook_for(address: Address) -> Logbook:

@@ -17,7 +17,7 @@ class Parcel(msgspec.Struct, kw_only=True):
         series: Metrics whose position is their step.
         pictures: PNGs by name, for the step slider and the artifact root.
         files, tables: By artifact path.
-        evidence: For the slot of that name.
+        slot, evidence, truth: A slot of evidence, and its two files.
         status: Ends the run.
     """
 
@@ -36,4 +36,5 @@ class Parcel(msgspec.Struct, kw_only=True):
     tables: dict[str, bytes] = {}
     slot: str = ""
     evidence: bytes = b""
+    truth: bytes = b""
     status: str = ""

@@ -143,9 +143,11 @@ def legend_margins(labels: Iterable[str]) -> Margins:
     return Margins(right=0.75 + max((text_width(text, SMALL_SIZE) for text in labels), default=0))
 
 
-def add_legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
+def add_legend(
+    ax: Axes, handles: Sequence[Artist], labels: Sequence[str], *, inside: bool = False
+) -> None:
     """Put a legend beside a picture of our own, or inside the axes that a caller has laid out."""
-    beside = isinstance(ax.figure, _Picture)
+    beside = isinstance(ax.figure, _Picture) and not inside
     legend = ax.legend(
         handles,
         # The text is set afterwards: older matplotlib drops a label that starts with "_".

@@ -37,6 +37,13 @@ def picture_names(
     ]
 
 
+def picture_name(name: str, otherwise: str) -> str:
+    """Any other text of the user's, such as a run's name; `otherwise` if it cannot be drawn."""
+    line = _one_line(name)
+    line = line if len(line) <= 2 * _MAX_COLUMNS else _shorten(line)
+    return line if line and can_draw(line) else otherwise
+
+
 def _tag(class_id: int | str, index: int) -> str:
     """The class's id, or its position where the id is as hard to show as a name."""
     text = str(class_id)

@@ -49,7 +49,7 @@ def plot_pr_curves(
         labels.append(f"each of {len(scored):,} classes")
 
     ax = ax or canvas.new_axes(4.4, 4.2, canvas.legend_margins(labels))
-    _draw_frame(ax, f"A match needs {result.protocol.overlap_name} ≥ {threshold}")
+    draw_frame(ax, f"A match needs {result.protocol.overlap_name} ≥ {threshold}")
     if mean_ap is None:
         canvas.add_note(ax, "No objects to find")
         return canvas.figure_of(ax)
@@ -63,7 +63,7 @@ def plot_pr_curves(
     return canvas.figure_of(ax)
 
 
-def _draw_frame(ax: Axes, subtitle: str) -> None:
+def draw_frame(ax: Axes, subtitle: str) -> None:
     canvas.style_chart(ax)
     canvas.set_unit_range(ax.xaxis)
     canvas.set_unit_range(ax.yaxis)

@@ -1,0 +1,93 @@
+"""The paired bootstrap over images: how much two results differ, and how surely."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.arrays import FloatArray, IntArray, defined, defined_mean
+from ..data.threads import thread_map
+from ..engine.evaluation import Evaluation
+from ..engine.reweighting import Reweighting
+
+_DRAWS_PER_JOB = 12
+
+
+class Difference(NamedTuple):
+    """`delta` is candidate − baseline, within `low` to `high` at 95%. None where undefined."""
+
+    baseline: float | None
+    candidate: float | None
+    delta: float | None
+    low: float | None
+    high: float | None
+
+    @property
+    def significant(self) -> bool:
+        """Whether the interval lies wholly on one side of zero."""
+        return self.low is not None and self.high is not None and (self.low > 0 or self.high < 0)
+
+
+def paired_bootstrap(
+    baseline: Evaluation,
+    candidate: Evaluation,
+    *,
+    resamples: int,
+    seed: int,
+    advance: Callable[[int], None] = lambda draws: None,
+) -> tuple[dict[str, Difference], dict[str, Difference]]:
+    """The difference in each summary number, and in each class's AP. Both share their truth.
+
+    A draw takes as many images as there are, with replacement, the same ones for both results.
+    `advance` is told of each batch of draws that is done.
+    """
+    classes = [name for name, row in baseline.per_class.items() if row["objects"]]
+    sides = [_Resampler(result, classes) for result in (baseline, candidate)]
+    images = len(baseline.truth.images)
+
+    def differences(first: int) -> FloatArray:
+        draws = range(first, min(first + _DRAWS_PER_JOB, resamples))
+        weights = np.array([draw_weights(images, seed, draw) for draw in draws])
+        deltas = sides[1].values(weights) - sides[0].values(weights)
+        advance(len(draws))
+        return deltas
+
+    work = (len(baseline.predictions) + len(candidate.predictions)) * 4
+    deltas = np.concatenate(thread_map(differences, range(0, resamples, _DRAWS_PER_JOB), work))
+    found = list(map(_difference, sides[0].observed, sides[1].observed, deltas.T))
+    keys = list(baseline.summary)
+    by_class = dict(zip(classes, found[len(keys) :], strict=True))
+    return dict(zip(keys, found, strict=False)), by_class
+
+
+def draw_weights(images: int, seed: int, draw: int) -> IntArray:
+    """How often each image, in alphabetical order of their keys, is in one draw."""
+    chosen = np.random.default_rng([seed, draw]).integers(max(images, 1), size=images)
+    return np.bincount(chosen, minlength=images)
+
+
+class _Resampler:
+    """One result's summary and class APs, as one row of numbers per weighting."""
+
+    def __init__(self, result: Evaluation, classes: list[str]) -> None:
+        self._protocol, self._reweighting = result.protocol, Reweighting(result)
+        self._image_ranks = result.truth.images.alphabetical_ranks
+        positions = {name: at for at, name in enumerate(result.per_class)}
+        self._classes = np.array([positions[name] for name in classes], np.int64)
+        self.observed = [*result.summary.values(), *(result.per_class[n]["AP"] for n in classes)]
+
+    def values(self, weights: IntArray) -> FloatArray:
+        rows, statistics = [], self._protocol.statistics
+        for bands in self._reweighting.score(weights.take(self._image_ranks, axis=1)):
+            summary = [defined_mean(bands[s.band].select(s, self._protocol)) for s in statistics]
+            by_class = bands[0].ap.mean(axis=0).take(self._classes)
+            rows.append(np.append(np.array(summary, np.float64), by_class))
+        return np.array(rows)
+
+
+def _difference(baseline: float | None, candidate: float | None, deltas: FloatArray) -> Difference:
+    if baseline is None or candidate is None:
+        return Difference(baseline, candidate, None, None, None)
+    deltas = deltas[~np.isnan(deltas)]
+    low, high = np.percentile(deltas, [2.5, 97.5]) if len(deltas) else (np.nan, np.nan)
+    return Difference(baseline, candidate, candidate - baseline, defined(low), defined(high))

@@ -1,0 +1,144 @@
+"""A gate: what a model must reach to be registered."""
+
+import difflib
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from numbers import Real
+from typing import Any, NamedTuple
+
+from ..engine.evaluation import Evaluation
+from ..engine.protocol import CLASS_STATISTICS, Protocol
+from ..engine.settings import make_protocol
+from ..errors import InputError, examples, quote
+from .operating_point import check_score_threshold, operating_point
+
+_RATES = {"precision": "precision", "recall": "recall", "f1": "f_score"}
+_CLASS_KEYS = [statistic.key for statistic in CLASS_STATISTICS]
+_USUAL_KEYS = [statistic.key for statistic in make_protocol().statistics]
+_OTHER_KEY = re.compile(r"mAR(_\d+)?|mA[PR]_[A-Za-z][\w-]*")
+_RESERVED_ALIAS = re.compile(r"latest|v\d+", re.IGNORECASE)
+
+
+class Check(NamedTuple):
+    """The outcome of one rule, and a sentence that gives the reason."""
+
+    passed: bool
+    reason: str
+
+
+class Holder(NamedTuple):
+    """The model version that has the alias, with its result or else why that is of no use."""
+
+    version: str
+    result: Evaluation | None
+    obstacle: str | None = None
+
+
+@dataclass(frozen=True)
+class Gate:
+    """The rules for registering a model under `name`.
+
+    Attributes:
+        at_least: The least value for each key: a summary key (`mAP`), a class's value
+            (`AP/person`), or `precision`, `recall` or `f1`, pooled or of a class.
+        alias: Moves to a model that passes, if it beats the alias's holder.
+        prefix: The whole prefix of the evaluation to judge.
+        rank_by: The key by which the holder is to be beaten.
+        score_threshold: At which precision, recall and f1 are read.
+        fingerprint: The truth must have this one.
+        max_class_drop: No class's AP may be lower than the holder's by more than this.
+        significant: The alias moves only if the 95% interval of the gain lies above zero.
+        replace_incomparable: A holder that cannot be compared is replaced anyway.
+        options: For the rules of other plugins.
+    """
+
+    name: str
+    _: KW_ONLY
+    at_least: Mapping[str, float] = field(default_factory=dict)
+    alias: str | None = None
+    prefix: str = "val"
+    rank_by: str = "mAP"
+    score_threshold: float | None = None
+    fingerprint: str | None = None
+    max_class_drop: float | None = None
+    significant: bool = False
+    replace_incomparable: bool = False
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip() or {*"/:"} & {*self.name}:
+            raise InputError(f"The model's name is {quote(self.name)}. Give one without / or :.")
+        if not isinstance(self.at_least, Mapping):
+            raise InputError(f"at_least is {quote(self.at_least)}. Give a dict: {{'mAP': 0.4}}.")
+        self._check_alias()
+        check_score_threshold(self.score_threshold)
+        limits = {**self.at_least, "max_class_drop": self.max_class_drop or 0}
+        for key, limit in limits.items():
+            if not (isinstance(limit, Real) and 0 <= float(limit) <= 1):
+                raise InputError(f"{key} is {quote(limit)} in the gate. Give a number from 0 to 1.")
+        self.check_keys()
+
+    def check_keys(
+        self, protocol: Protocol | None = None, classes: Collection[str] | None = None
+    ) -> None:
+        """Refuse a misspelt key, as far as can be told from what is known so far."""
+        for key in (*self.at_least, self.rank_by):
+            measure, of_class, name = str(key).partition("/")
+            if measure in _RATES and self.score_threshold is None:
+                raise InputError(f"{key} depends on a score threshold. Give score_threshold too.")
+            if of_class:
+                _require(measure, [*_CLASS_KEYS, *_RATES], key)
+                if classes is not None:
+                    _require(name, classes, key)
+            elif protocol is not None:
+                _require(key, [*(each.key for each in protocol.statistics), *_RATES], key)
+            elif not _OTHER_KEY.fullmatch(str(key)) or _is_near_miss(key):
+                _require(key, [*_USUAL_KEYS, *_RATES], key)
+
+    def read(self, result: Evaluation, keys: Collection[str]) -> dict[str, float | None]:
+        """The value of each key in `result`, None where it is undefined."""
+        values: dict[str, float | None] = {}
+        point = None
+        for key in keys:
+            measure, of_class, name = key.partition("/")
+            if measure not in _RATES:
+                values[key] = (result.per_class.get(name, {}) if of_class else result.summary).get(
+                    measure
+                )
+                continue
+            iou = result.protocol.iou_thresholds[0]
+            point = point or operating_point(result, score_threshold=self.score_threshold, iou=iou)
+            values[key] = (point.per_class.get(name, {}) if of_class else vars(point)).get(
+                _RATES[measure]
+            )
+        return values
+
+    def _check_alias(self) -> None:
+        if self.alias is None:
+            if self.max_class_drop is not None or self.significant:
+                raise InputError(
+                    "max_class_drop and significant need an alias, to find its holder."
+                )
+        elif not re.fullmatch(r"[\w-]{1,200}", str(self.alias)) or _RESERVED_ALIAS.fullmatch(
+            self.alias
+        ):
+            raise InputError(
+                f"alias is {quote(self.alias)}. MLflow takes letters, digits, - and _, and "
+                "reserves 'latest' and names such as 'v1'."
+            )
+        if self.significant and not re.match("mA[PR]|AP/", self.rank_by):
+            raise InputError("With significant=True, rank_by must be a summary key or AP/<class>.")
+
+
+def _is_near_miss(key: str) -> bool:
+    """Custom size bands can have any name, so only a likeness to a usual one shows a slip."""
+    bands = ["small", "medium", "large"]
+    return bool(difflib.get_close_matches(key[4:].lower(), bands, cutoff=0.8))
+
+
+def _require(word: object, known: Collection[str], key: object) -> None:
+    if word not in known:
+        close = difflib.get_close_matches(str(word), list(known), n=1)
+        hint = f"Did you mean {quote(close[0])}?" if close else f"There are {examples(known, 15)}."
+        raise InputError(f"The gate's key {quote(key)} is unknown. {hint}")

@@ -1,0 +1,130 @@
+"""Scores a result again as if each image occurred some other number of times.
+
+Matches do not depend on the weights, and neither does where the peaks are. So they are found once,
+and a new weighting only changes the counts at the peaks.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.arrays import BoolArray, IntArray, count_before, prefix_sums, ratio
+from .accumulation import Lineup, Peaks, average_precision, find_peaks, interpolate
+from .evaluation import Evaluation
+from .scoring import BandScores, Matched, match_all
+
+
+class Tally(NamedTuple):
+    """Counts the rows in stretches `start:stop` of a list, of which only the images are kept."""
+
+    images: IntArray
+    start: IntArray
+    stop: IntArray
+
+    @classmethod
+    def of(cls, flags: BoolArray, images: IntArray, start: IntArray, stop: IntArray) -> "Tally":
+        """Counts the set `flags` in those stretches of the flattened array."""
+        chosen = images.take(np.flatnonzero(flags), mode="wrap")
+        return cls(chosen, count_before(flags, start), count_before(flags, stop))
+
+    def total(self, weights: IntArray) -> IntArray:
+        sums = prefix_sums(weights.take(self.images))
+        return sums.take(self.stop) - sums.take(self.start)
+
+
+class BandTallies(NamedTuple):
+    """Everything that is counted in one size band.
+
+    Attributes:
+        curve: `(Q,)` each peak's curve.
+        hits: Up to each peak, then over each whole curve.
+        counted, excused: Up to each peak. Their difference is the false positives.
+        capped_hits: Over each whole curve, for each smaller cap that is reported.
+        objects: Of each class.
+    """
+
+    curve: IntArray
+    hits: Tally
+    counted: Tally
+    excused: Tally
+    capped_hits: dict[int, Tally]
+    objects: Tally
+
+
+class Reweighting:
+    """A result, ready to be scored under many weightings of its images."""
+
+    def __init__(self, result: Evaluation) -> None:
+        matched = match_all(result.truth, result.predictions, result.protocol)
+        self._protocol = result.protocol
+        self._bands = [_tallies(matched, band) for band in range(len(result.protocol.bands))]
+        sides = result.truth, result.predictions
+        self._rows_per_image = np.maximum(*(np.diff(side.image_offsets) for side in sides))
+
+    def score(self, weights: IntArray) -> Iterator[list[BandScores]]:
+        """The scores under each row of `(weightings, images)` whole, non-negative `weights`.
+
+        A count needs far fewer than 64 bits, so several weightings share each integer.
+        """
+        bits = max(int((weights @ self._rows_per_image).max(initial=0)).bit_length(), 1)
+        for first in range(0, len(weights), 64 // bits):
+            together = weights[first : first + 64 // bits]
+            shifts = bits * np.arange(len(together))
+            packed = (together << shifts[:, None]).sum(axis=0)
+            bands = [self._score_band(band, packed, shifts, bits) for band in self._bands]
+            yield from map(list, zip(*bands, strict=True))
+
+    def _score_band(
+        self, band: BandTallies, packed: IntArray, shifts: IntArray, bits: int
+    ) -> list[BandScores]:
+        points, peaks = np.array(self._protocol.recall_points), len(band.curve)
+        levels = len(self._protocol.iou_thresholds)
+        hits, objects = band.hits.total(packed), np.tile(band.objects.total(packed), (levels, 1))
+        misses = band.counted.total(packed) - band.excused.total(packed)
+        found = {cap: tally.total(packed) for cap, tally in band.capped_hits.items()}
+
+        def scores(shift: int) -> BandScores:
+            def own(counts: IntArray) -> IntArray:
+                return (counts >> shift) & ((1 << bits) - 1)
+
+            wanted = own(objects)
+            steps = interpolate(Peaks(band.curve, own(hits[:peaks]), own(misses)), wanted, points)
+            recall = {
+                cap: ratio(own(counts).reshape(wanted.shape), wanted)
+                for cap, counts in [(None, hits[peaks:]), *found.items()]
+            }
+            return BandScores(average_precision(steps, wanted, len(points)), recall, np.empty(0))
+
+        return list(map(scores, shifts.tolist()))
+
+
+def _tallies(matched: Matched, band: int) -> BandTallies:
+    scene, truth = matched.scene, matched.scene.truth
+    hit, absorbed = matched.matches.hit[band], matched.matches.absorbed[band]
+    counts = scene.counts[band].take(matched.ranking)
+    lineup = Lineup.of(matched.places, matched.class_places, counts)
+    peaks, cells = find_peaks(lineup, hit, absorbed)
+    bounds = lineup.curve_cells(len(hit))
+    to_peaks, whole_curves = (bounds.take(peaks.curve), cells + 1), (bounds[:-1], bounds[1:])
+    class_starts = matched.class_places[:-1].take(peaks.curve, mode="wrap")
+
+    ranked_images = scene.predictions.image.take(matched.ranking)
+    images, rank = ranked_images.take(matched.places), scene.rank.take(matched.queue.detection)
+    by_class = np.argsort(truth.label, kind="stable")
+    classes = np.searchsorted(truth.label.take(by_class), np.arange(len(truth.classes) + 1))
+    return BandTallies(
+        curve=peaks.curve,
+        hits=Tally.of(hit, images, *map(np.append, to_peaks, whole_curves)),
+        counted=Tally.of(
+            counts, ranked_images, class_starts, matched.places.take(cells, mode="wrap") + 1
+        ),
+        excused=Tally.of(lineup.excused(hit, absorbed), images, *to_peaks),
+        capped_hits={
+            cap: Tally.of(hit & (rank < cap), images, *whole_curves)
+            for cap in scene.protocol.smaller_caps(band)
+        },
+        objects=Tally.of(
+            scene.wanted[band].take(by_class), truth.image.take(by_class), classes[:-1], classes[1:]
+        ),
+    )

@@ -1,0 +1,160 @@
+"""Model versions: makes one from weights or an MLflow model, with its own copy of the evidence."""
+
+import hashlib
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from mlflow import MlflowClient
+from mlflow.entities import LoggedModelStatus, Run
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+
+from ..api.evidence import Evidence, pack_evidence, unpack_evidence, with_step
+from ..api.result import Result, Source
+from ..engine.settings import options_of
+from ..errors import InputError, quote
+from . import keys
+from .address import public_uri
+from .failures import describe, is_outage
+from .store import downloaded, read_artifact
+
+_NAME_TAG, _IDENTITY_TAG = "detmetrics.name", "detmetrics.registration"
+_EVIDENCE_TAG = "detmetrics.evidence"
+_EVIDENCE_FILES = "truth.npz", "predictions.npz"
+
+
+class Model(NamedTuple):
+    """What is to be registered: local files, or a logged model where it is."""
+
+    digest: str
+    path: Path | None = None
+    model_id: str | None = None
+
+
+@contextmanager
+def located(client: MlflowClient, model: str | os.PathLike[str]) -> Iterator[Model]:
+    """Find `model`, because the registry would take a pointer to nothing."""
+    given = os.fspath(model)
+    if not re.match(r"[a-z][\w+.-]+:/", given):
+        yield _local(Path(given).expanduser(), given)
+        return
+    with ExitStack() as stack:
+        try:
+            if logged := re.fullmatch(r"models:/(m-\w+)/?", given):
+                found = Model(client.get_logged_model(logged[1]).model_id, model_id=logged[1])
+            else:  # A copy, since a run's files can be overwritten after the gate has passed them.
+                found = _local(stack.enter_context(downloaded(client, given)), given)
+        except (MlflowException, OSError) as error:
+            if is_outage(error):
+                raise
+            cause = describe(error, given)
+            raise InputError(f"There is no model at {public_uri(given)}: {cause}.") from None
+        yield found
+
+
+def our_versions(client: MlflowClient, name: str) -> list[ModelVersion]:
+    """The versions of `name` that a gate has made, oldest first."""
+    # By a hash of the name, because the search language cannot quote every name.
+    query = f"tags.`{_NAME_TAG}` = '{keys.digest(name, 32)}'"
+    versions = list(page := client.search_model_versions(query))
+    while page.token:
+        versions += (page := client.search_model_versions(query, page_token=page.token))
+    return sorted((each for each in versions if each.name == name), key=lambda v: int(v.version))
+
+
+def ensure_version(
+    client: MlflowClient, run: Run, name: str, model: Model, result: Result, source: Source
+) -> tuple[ModelVersion, bool]:
+    """The version for this model and evaluation, and whether it is new."""
+    identity = keys.digest(f"{source.run_id} {source.prefix} {source.step} {model.digest}", 32)
+
+    def twins() -> list[ModelVersion]:
+        return [v for v in our_versions(client, name) if v.tags.get(_IDENTITY_TAG) == identity]
+
+    if existing := twins():
+        return existing[0], False
+    try:
+        client.create_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    folder = f"detmetrics/{identity}"
+    model_id = _store(client, run, model, folder, pack_evidence(result), source.step)
+    tags = _describing_tags(result, source) | {
+        _NAME_TAG: keys.digest(name, 32),
+        _IDENTITY_TAG: identity,
+        _EVIDENCE_TAG: f"{model_id}/{folder}",
+    }
+    made = client.create_model_version(
+        name, f"models:/{model_id}", run_id=source.run_id, tags=tags, model_id=model_id
+    )
+    first = next(iter(twins()), made)
+    if first.version != made.version:  # The same registration, racing with itself.
+        client.delete_model_version(name, made.version)
+    return first, first.version == made.version
+
+
+def result_of(client: MlflowClient, version: ModelVersion) -> Result:
+    """The result that a version was registered with. Its run need not exist any more."""
+    if _EVIDENCE_TAG not in version.tags:
+        raise InputError("it was not registered through a gate, and has no evidence")
+    model_id, _, folder = version.tags[_EVIDENCE_TAG].partition("/")
+    try:
+        location = f"{client.get_logged_model(model_id).artifact_location}/{folder}"
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        raise InputError("its logged model is deleted, and the evidence with it") from None
+    missing = "its evidence is missing"
+    files = (read_artifact(client, f"{location}/{name}", missing) for name in _EVIDENCE_FILES)
+    return unpack_evidence(Evidence(*files), "its evidence")[0]
+
+
+def _local(path: Path, given: str) -> Model:
+    files = sorted(each for each in [path, *path.rglob("*")] if each.is_file())
+    if not any(file.stat().st_size for file in files):
+        raise InputError(
+            f"There are no weights at {quote(public_uri(given))}: it is missing or empty."
+        )
+    digest = hashlib.sha256()
+    for file in files:
+        digest.update(os.fsencode(file.relative_to(path).as_posix()))
+        with file.open("rb") as content:
+            while block := content.read(1 << 20):
+                digest.update(block)
+    return Model(digest.hexdigest(), path=path)
+
+
+def _store(
+    client: MlflowClient, run: Run, model: Model, folder: str, evidence: Evidence, step: int
+) -> str:
+    """Put the weights, unless they are a logged model already, and the evidence in one."""
+    model_id = model.model_id
+    if model_id is None:
+        experiment_id, run_id = run.info.experiment_id, run.info.run_id
+        model_id = client.create_logged_model(experiment_id, "detector", run_id).model_id
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, folder).mkdir(parents=True)
+        contents = evidence.truth, with_step(evidence.predictions, step)
+        for name, content in zip(_EVIDENCE_FILES, contents, strict=True):
+            Path(scratch, folder, name).write_bytes(content)
+        client.log_model_artifacts(model_id, scratch)
+    if model.path is not None:
+        upload = client.log_model_artifacts if model.path.is_dir() else client.log_model_artifact
+        upload(model_id, str(model.path))
+        client.finalize_logged_model(model_id, LoggedModelStatus.READY)
+    return model_id
+
+
+def _describing_tags(result: Result, source: Source) -> dict[str, str]:
+    tags = {key: repr(value) for key, value in result.summary.items() if value is not None}
+    tags |= {"prefix": source.prefix, "step": str(source.step)}
+    tags["fingerprint"] = result.truth.fingerprint
+    tags["settings"] = json.dumps(options_of(result.protocol))
+    return {f"detmetrics.{name}": value for name, value in tags.items()}
