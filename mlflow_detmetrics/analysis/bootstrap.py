@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import FloatArray, IntArray, defined, defined_mean
+from ..data.arrays import FloatArray, IntArray, defined
 from ..data.threads import thread_map
 from ..engine.evaluation import Evaluation
 from ..engine.reweighting import Reweighting
+from ..engine.scoring import summarise
 
+FEWEST_IMAGES = 5  # Fewer allow so few distinct draws that an interval can exclude 0 by chance.
 _DRAWS_PER_JOB = 12
 
 
@@ -70,16 +72,16 @@ class _Resampler:
     """One result's summary and class APs, as one row of numbers per weighting."""
 
     def __init__(self, result: Evaluation, classes: list[str]) -> None:
-        self._protocol, self._reweighting = result.protocol, Reweighting(result)
+        self._scene, self._reweighting = result.scene, Reweighting(result)
         self._image_ranks = result.truth.images.alphabetical_ranks
         positions = {name: at for at, name in enumerate(result.per_class)}
         self._classes = np.array([positions[name] for name in classes], np.int64)
         self.observed = [*result.summary.values(), *(result.per_class[n]["AP"] for n in classes)]
 
     def values(self, weights: IntArray) -> FloatArray:
-        rows, statistics = [], self._protocol.statistics
+        rows = []
         for bands in self._reweighting.score(weights.take(self._image_ranks, axis=1)):
-            summary = [defined_mean(bands[s.band].select(s, self._protocol)) for s in statistics]
+            summary = list(summarise(bands, self._scene).values())
             by_class = bands[0].ap.mean(axis=0).take(self._classes)
             rows.append(np.append(np.array(summary, np.float64), by_class))
         return np.array(rows)

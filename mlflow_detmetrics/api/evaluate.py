@@ -17,17 +17,19 @@ def evaluate(
     iou_thresholds: float | Sequence[float] | None = None,
     max_detections: int | Sequence[int] | None = None,
     area_ranges: AreaRanges | None = None,
+    keypoint_sigmas: Sequence[float] | None = None,
 ) -> Result:
     """Compute mAP, its family, the per-class values and the P-R curves.
 
     Args:
         truth: A `Truth`, or anything that `read_truth` takes.
         predictions: `Predictions`, or anything that `read_predictions` takes.
-        iou_type: The shapes to compare: `bbox`.
-        protocol: The rules: `coco`. The other options default to the protocol's own.
+        iou_type: The shapes to compare: `bbox`, `segm` or `keypoints`.
+        protocol: `coco`, `voc`, `voc07` or `lvis`. The other options default to its own.
         iou_thresholds: The overlaps at which to match.
         max_detections: The caps on detections, such as `(1, 10, 300)`; or only the largest.
         area_ranges: Size bands by name, in square pixels: `{"tiny": (0, 16**2)}`.
+        keypoint_sigmas: How far each keypoint may be off. By default, those of COCO's 17.
 
     Raises:
         InputError: The input or an option cannot be used.
@@ -44,6 +46,7 @@ def evaluate(
         iou_thresholds=iou_thresholds,
         max_detections=max_detections,
         area_ranges=area_ranges,
+        keypoint_sigmas=keypoint_sigmas,
     )
     truth = read_truth(truth)
     return Result(truth, read_predictions(predictions, truth), rules)

@@ -104,13 +104,16 @@ class Evaluator:
         """Add a batch: two lists with one dict per image. What is kept is copied.
 
         The dicts have `boxes` and `labels`, and predictions also `scores`. Optional keys are
-        `image_id`, `file_name`, and for targets `iscrowd` and `area`. Values are lists, arrays, or
-        tensors of any type on any device.
+        `image_id`, `file_name`, and for targets `iscrowd`, `area` and `difficult`. Other IoU types
+        take `masks` `(N, H, W)` or `keypoints` `(N, K, 3)`, and can do without `boxes`. Values are
+        lists, arrays, or tensors of any type on any device.
         """
         has_truth = self._scorer.truth is not None
         if targets is None and not has_truth:
             raise InputError("update needs the targets too, unless the Evaluator is given truth=.")
-        if batch := read_batch(predictions, targets, self._box_format):
+        if batch := read_batch(
+            predictions, targets, self._box_format, [self._scorer.protocol.iou_type]
+        ):
             self._batches.append(batch._replace(objects=None) if has_truth else batch)
 
     def merge(self, other: "Evaluator") -> "Evaluator":

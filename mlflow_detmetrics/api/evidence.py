@@ -63,12 +63,15 @@ class _PredictionsContents(msgspec.Struct):
 
 
 def pack_evidence(result: Result) -> Evidence:
-    truth, predictions = result.truth, result.predictions
+    truth, predictions, iou_type = result.truth, result.predictions, result.protocol.iou_type
     # Classes without objects can come and go with the predictions, so they are listed with those.
     used, label = np.unique(truth.label, return_inverse=True)
+    flags = {"crowd": truth.crowd} | (
+        {"difficult": truth.difficult} if truth.difficult.any() else {}
+    )
     truth_file = _write(
         _TruthContents(list(truth.images), [truth.classes.ids[at] for at in used]),
-        _columns(truth) | {"label": label, "area": truth.area, "crowd": truth.crowd},
+        _columns(truth, iou_type) | {"label": label, "area": truth.stated_area} | flags,
     )
     contents = _PredictionsContents(
         truth_checksum=checksum(truth_file),
@@ -78,7 +81,10 @@ def pack_evidence(result: Result) -> Evidence:
         settings=options_of(result.protocol),
         notes=[*truth.notes, *predictions.notes],
     )
-    columns = _columns(predictions) | {"label": predictions.label, "score": predictions.scores}
+    columns = _columns(predictions, iou_type) | {
+        "label": predictions.label,
+        "score": predictions.scores,
+    }
     return Evidence(truth_file, _write(contents, columns))
 
 
@@ -122,9 +128,31 @@ class _NewerFormatError(Exception):
     pass
 
 
-def _columns(instances: Instances) -> dict[str, Array]:
-    boxes = dict(zip(_BOX_COLUMNS, instances.boxes, strict=True))
-    return {"rows_per_image": np.diff(instances.image_offsets), **boxes}
+def _columns(instances: Instances, iou_type: str) -> dict[str, Array]:
+    columns = {"rows_per_image": np.diff(instances.image_offsets)}
+    columns |= zip(_BOX_COLUMNS, instances.boxes, strict=True)
+    if iou_type == "segm":
+        masks = instances.require_masks()
+        columns["mask_text"] = np.frombuffer(b" ".join(masks.counts), np.uint8)
+        columns["mask_size"] = masks.size.T
+    if iou_type == "keypoints":
+        poses = instances.require_poses()
+        columns |= {"keypoints": poses.points, "posed": ~poses.blank}
+    return columns
+
+
+def _optional_columns(members: Mapping[str, bytes]) -> dict[str, Any]:
+    fields = {"difficult": "difficult", "keypoints": "keypoints", "keypoint_counts": "posed"}
+    columns: dict[str, Any] = {
+        field: _array(members, name) for field, name in fields.items() if f"{name}.npy" in members
+    }
+    if "mask_text.npy" in members:
+        texts, sizes = _array(members, "mask_text").tobytes().split(), _array(members, "mask_size")
+        masks = zip(texts, sizes.tolist(), strict=True)
+        columns["masks"] = np.array(
+            [{"counts": text, "size": size} for text, size in masks], object
+        )
+    return columns
 
 
 def _annotations(
@@ -132,6 +160,7 @@ def _annotations(
 ) -> Annotations:
     rows_per_image, label = _array(members, "rows_per_image"), _array(members, "label")
     boxes = np.column_stack([_array(members, name) for name in _BOX_COLUMNS])
+    fields |= _optional_columns(members)
     columns = [value for value in fields.values() if isinstance(value, np.ndarray)]
     if {len(label), len(boxes), *map(len, columns)} != {rows_per_image.sum()}:
         raise ValueError("its columns differ in length")
@@ -209,5 +238,5 @@ def _narrowed(column: Array) -> Array:
     if column.dtype.kind == "f":
         with np.errstate(over="ignore"):
             single = column.astype(np.float32)
-        return single if np.array_equal(single, column) else column
+        return single if np.array_equal(single, column, equal_nan=True) else column
     return column

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, Literal
 
 from ..errors import InputError, quote
 from .arrays import Array
 from .catalog import ClassInfo, ImageInfo
 from .ids import IdColumn, as_id
+
+ShapeColumn = Sequence[Any] | Array | Callable[[], Sequence[Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +22,12 @@ class Annotations:
         boxes: `(N, 4)` in pixels, laid out as `box_format` says: `xywh`, `xyxy` or `cxcywh`.
         scores: `(N,)`, for detections.
         areas: `(N,)`, for objects. The box's area stands in for None and NaN.
-        crowd: `(N,)` flags, for objects.
+        crowd, difficult: `(N,)` flags, for objects.
+        masks: For each row, a list of polygons or COCO's dict of run lengths.
+        keypoints: For each row, x, y and visibility of each point; or an array `(N, K, 3)`.
+            Both may be a function that returns the column, to put off a costly decoding.
+        keypoint_counts: `(N,)` COCO's `num_keypoints`, NaN where it is not stated.
+        boxless: `(N,)` flags of rows whose box is to be taken from their mask or keypoints.
         images, classes: What the ids stand for. Predictions that bring their own are joined to
             the truth by name.
         locate: Names a row in messages, such as `lambda row: f"boxes.csv, line {row + 2}"`.
@@ -33,9 +41,18 @@ class Annotations:
     scores: Array | None = None
     areas: Array | None = None
     crowd: Array | None = None
+    difficult: Array | None = None
+    masks: ShapeColumn | None = None
+    keypoints: ShapeColumn | None = None
+    keypoint_counts: Array | None = None
+    boxless: Array | None = None
     images: Sequence[ImageInfo] | None = None
     classes: Sequence[ClassInfo] | None = None
     locate: Callable[[int], str] | None = None
+
+    def loaded(self, column: Literal["masks", "keypoints"]) -> Sequence[Any] | Array:
+        values = getattr(self, column)
+        return values() if callable(values) else values
 
     def refuse(self, row: int, problem: str) -> InputError:
         """The error for a `problem` with one row."""

@@ -40,11 +40,11 @@ def count_before(flags: BoolArray, rows: IntArray) -> IntArray:
     return whole_words + np.bitwise_count(words.take(word) & lower_bits)
 
 
-def expand_ranges(starts: IntArray, lengths: IntArray) -> IntArray:
-    """The ranges `start, ..., start + length - 1`, one after another."""
-    offsets = prefix_sums(lengths)
+def expand_ranges(starts: IntArray, lengths: IntArray, step: int = 1) -> IntArray:
+    """The ranges of `lengths` numbers from `starts`, one after another."""
+    offsets = prefix_sums(lengths) * step
     rows = np.repeat(starts - offsets[:-1], lengths)
-    rows += np.arange(offsets[-1])
+    rows += np.arange(0, offsets[-1], step)
     return rows
 
 

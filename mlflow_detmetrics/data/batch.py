@@ -1,6 +1,7 @@
 """One batch of a validation loop, copied from per-image dicts into columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from ..errors import InputError, examples, quote
 from .arrays import Array
 from .boxes import to_xywh
 from .ids import Id, as_id
+from .segmentations import encode_bitmaps
 from .tensors import stack_rows, to_numpy, to_python
 
 PerImage = Sequence[Mapping[str, Any]]
@@ -30,16 +32,21 @@ class Batch(NamedTuple):
     objects: Rows | None
 
 
-def read_batch(predictions: PerImage, targets: PerImage | None, box_format: str) -> Batch | None:
-    """Copy what scoring needs. None for a batch without images."""
+def read_batch(
+    predictions: PerImage,
+    targets: PerImage | None,
+    box_format: str,
+    iou_types: Collection[str] = ("bbox",),
+) -> Batch | None:
+    """Copy what scoring these `iou_types` needs. None for a batch without images."""
     _check_lists(predictions, targets)
     if not len(predictions):
         return None
-    detections = _read_rows(predictions, "predictions", ["labels", "scores"], box_format)
+    detections = _read_rows(predictions, "predictions", ["scores"], box_format, iou_types)
     objects = None
     if targets is not None:
-        objects = _read_rows(targets, "targets", ["labels"], box_format)
-        for key, default in (("area", np.nan), ("iscrowd", 0)):
+        objects = _read_rows(targets, "targets", [], box_format, iou_types)
+        for key, default in (("area", np.nan), ("iscrowd", 0), ("difficult", 0)):
             objects.columns[key] = _optional_column(targets, key, default, objects.counts)
     pairs = list(zip(predictions, predictions if targets is None else targets, strict=True))
     file_names = [
@@ -67,10 +74,46 @@ def _check_lists(predictions: Any, targets: Any) -> None:
         )
 
 
-def _read_rows(images: PerImage, role: str, keys: list[str], box_format: str) -> Rows:
-    boxes, counts = _column(images, role, "boxes", (4,))
+def _read_rows(
+    images: PerImage, role: str, keys: list[str], box_format: str, iou_types: Collection[str]
+) -> Rows:
+    has_boxes = "bbox" in iou_types or all("boxes" in image for image in images)
+    boxes, counts = _column(images, role, "boxes", (4,)) if has_boxes else (None, None)
+    labels, counts = _column(images, role, "labels", (), counts)
     columns = {key: _column(images, role, key, (), counts)[0] for key in keys}
-    return Rows({"boxes": to_xywh(boxes, box_format).T, **columns}, counts)
+    columns["labels"], columns["boxless"] = labels, np.full(len(labels), not has_boxes)
+    columns["boxes"] = np.zeros((len(labels), 4)) if boxes is None else to_xywh(boxes, box_format).T
+    if "segm" in iou_types:
+        masks = list(map(encode_bitmaps, _values(images, role, "masks")))
+        _check_counts(role, "masks", list(map(len, masks)), counts)
+        columns["masks"] = np.array([mask for image in masks for mask in image], object)
+    if "keypoints" in iou_types:
+        poses = [_pose_rows(to_numpy(value), role) for value in _values(images, role, "keypoints")]
+        _check_counts(role, "keypoints", list(map(len, poses)), counts)
+        columns["keypoints"] = np.fromiter(chain.from_iterable(poses), object, len(labels))
+    return Rows(columns, counts)
+
+
+def _pose_rows(points: Array, role: str) -> Array:
+    """`(N, K, 2)`, `(N, K, 3)` or `(N, 3K)` -> a copy as `(N, 3K)`."""
+    if points.ndim == 3 and points.shape[2] == 2:
+        points = np.dstack([points, np.ones(points.shape[:2])])
+    if points.size and not (points.ndim == 2 or points.shape[2:] == (3,)):
+        raise InputError(f"'keypoints' of the {role} has the shape {points.shape}, not (N, K, 3).")
+    return points.reshape(len(points), -1).astype(np.float64) if points.size else np.empty((0, 0))
+
+
+def _values(images: PerImage, role: str, key: str) -> list[Any]:
+    if lacking := [at for at, image in enumerate(images) if key not in image]:
+        found = examples(images[lacking[0]], 10) or "nothing"
+        raise InputError(f"{role}[{lacking[0]}] has no {key!r}. It has {found}.")
+    return [image[key] for image in images]
+
+
+def _check_counts(role: str, key: str, counts: list[int], expected: list[int] | None) -> None:
+    if expected is not None and counts != expected:
+        at = int(np.argmax(np.not_equal(counts, expected)))
+        raise InputError(f"{role}[{at}] has {expected[at]} boxes, but {counts[at]} {key}.")
 
 
 def _optional_column(images: PerImage, key: str, default: float, counts: list[int]) -> Array:
@@ -87,18 +130,14 @@ def _column(
     images: PerImage, role: str, key: str, row_shape: tuple[int, ...], rows: list[int] | None = None
 ) -> tuple[Array, list[int]]:
     """The values of `key` on all images and their counts, which must equal `rows` if given."""
-    if lacking := [at for at, image in enumerate(images) if key not in image]:
-        found = examples(images[lacking[0]], 10) or "nothing"
-        raise InputError(f"{role}[{lacking[0]}] has no {key!r}. It has {found}.")
+    values = _values(images, role, key)
     try:
-        column, counts = stack_rows([image[key] for image in images], row_shape)
+        column, counts = stack_rows(values, row_shape)
     except ValueError as error:
         rotated = key == "boxes" and str(error).endswith(", 5), not (N, 4)")
         cure = " Rotated boxes cannot be scored." if rotated else ""
         raise InputError(f"{key!r} of the {role} {error}.{cure}") from None
-    if rows is not None and counts != rows:
-        at = int(np.argmax(np.not_equal(counts, rows)))
-        raise InputError(f"{role}[{at}] has {rows[at]} boxes, but {counts[at]} {key}.")
+    _check_counts(role, key, counts, rows)
     return column, counts
 
 

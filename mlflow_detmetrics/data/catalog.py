@@ -9,24 +9,30 @@ import msgspec
 import numpy as np
 
 from ..errors import InputError, quote
-from .arrays import IntArray
+from .arrays import Array, IntArray
 from .ids import Id, IdIndex, as_id, id_order
 
 
-class ImageInfo(msgspec.Struct, frozen=True):
-    """An image. The name is its file's; a size of 0 is unknown."""
+class ImageInfo(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An image. The name is its file's; a size of 0 is unknown.
+
+    LVIS also lists the classes that are known to be absent, and those that are labelled in part.
+    """
 
     id: Id
     name: str = ""
     width: int = 0
     height: int = 0
+    absent_classes: tuple[Id, ...] | None = None
+    partial_classes: tuple[Id, ...] = ()
 
 
-class ClassInfo(msgspec.Struct, frozen=True):
-    """A class."""
+class ClassInfo(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A class. LVIS gives each a frequency: `r`are, `c`ommon or `f`requent."""
 
     id: Id
     name: str = ""
+    frequency: str = ""
 
 
 Entry = TypeVar("Entry", ImageInfo, ClassInfo)
@@ -91,6 +97,10 @@ class Classes(Catalog[ClassInfo]):
                 for key, label in zip(self.ids, labels, strict=True)
             ]
         return tuple(labels)
+
+    @cached_property
+    def frequencies(self) -> Array:
+        return np.array([entry.frequency[:1] for entry in self], "U1")
 
     def rows(self, columns: Mapping[str, Sequence[Any]]) -> dict[str, dict[str, Any]]:
         """Turn named columns of one value per class into a dict per class name."""

@@ -10,7 +10,7 @@ from ..errors import InputError, counted, quote
 from .annotations import Annotations
 from .arrays import Array, BoolArray, IntArray, expand_ranges, prefix_sums
 from .batch import Batch, Rows
-from .boxes import all_sound, sound
+from .boxes import LARGEST_COORDINATE, all_sound, sound
 from .catalog import ImageInfo
 from .ids import Id, id_column
 
@@ -48,6 +48,10 @@ def join_batches(batches: Sequence[Batch], origin: str) -> Epoch:
             scores=rows.columns.get("scores"),
             areas=rows.columns.get("area"),
             crowd=rows.columns.get("iscrowd"),
+            difficult=rows.columns.get("difficult"),
+            boxless=rows.columns["boxless"],
+            masks=rows.columns.get("masks"),
+            keypoints=list(rows.columns["keypoints"]) if "keypoints" in rows.columns else None,
         )
 
     notes += _repair(whole.detections.columns)
@@ -129,6 +133,13 @@ def _repair(columns: dict[str, Array]) -> list[str]:
     if (broken := ~np.isfinite(columns["labels"])).any():
         columns["labels"][broken] = -1
         notes.append(_repair_note(broken, "label", "not finite", "the class id -1"))
+    broken = np.array(
+        [not (abs(pose) <= LARGEST_COORDINATE).all() for pose in columns.get("keypoints", ())]
+    )
+    for row in np.flatnonzero(broken):
+        columns["keypoints"][row] = np.zeros_like(columns["keypoints"][row])
+    if broken.any():
+        notes.append(_repair_note(broken, "pose", "not finite", "all points at the origin"))
     return notes
 
 

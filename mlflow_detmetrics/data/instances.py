@@ -6,9 +6,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from ..errors import InputError
 from .arrays import FloatArray, IntArray, order_by
 from .catalog import Classes, Images
 from .ids import UNKNOWN
+from .masks import Masks
+from .poses import Poses
+from .shapes import Deferred
 
 Self = TypeVar("Self", bound="Instances")
 
@@ -20,6 +24,7 @@ class Instances:
     Attributes:
         image, label: `(N,)` positions in `images` and `classes`.
         boxes: `(4, N)` x, y, width, height.
+        masks, poses: Where the source has them.
         notes: What reading left out or repaired.
     """
 
@@ -29,6 +34,8 @@ class Instances:
     image: IntArray
     label: IntArray
     boxes: FloatArray
+    masks: Deferred[Masks] | None = None
+    poses: Deferred[Poses] | None = None
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -44,6 +51,22 @@ class Instances:
     def image_offsets(self) -> IntArray:
         """The first row of each image, then N. `(images + 1,)`."""
         return np.searchsorted(self.image, np.arange(len(self.images) + 1))
+
+    def require_masks(self) -> Masks:
+        if not len(self):
+            return Masks.of([], np.empty((2, 0), np.int64))
+        if self.masks is None:
+            raise InputError(f"iou_type 'segm' needs masks, and there are none in {self.origin}.")
+        return self.masks.value
+
+    def require_poses(self) -> Poses:
+        if not len(self):
+            return Poses(np.empty((0, 1, 3)), np.empty(0, bool))
+        if self.poses is None:
+            raise InputError(
+                f"iou_type 'keypoints' needs them, and there are none in {self.origin}."
+            )
+        return self.poses.value
 
     def groups(self, images: slice, *, by_class: bool) -> IntArray:
         """For the rows on `images`: a small number for each image, or each image and class."""

@@ -7,9 +7,9 @@ import numpy as np
 from ..errors import InputError
 from .annotations import Annotations
 from .arrays import FloatArray
-from .boxes import checked_boxes
 from .instances import Instances
 from .joining import ClassMap, join_classes, join_images, unknown_class_notes
+from .shapes import read_shapes
 from .truth import Truth
 
 
@@ -37,7 +37,7 @@ def build_predictions(
         classes=truth.classes,
         image=image,
         label=label,
-        boxes=checked_boxes(annotations),
+        **read_shapes(annotations, truth.images, image)._asdict(),
         scores=scores,
         notes=unknown_class_notes(annotations, label, "detection"),
     ).tidied()

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from .annotations import Annotations
 from .arrays import BoolArray, FloatArray, IntArray
-from .boxes import checked_boxes
 from .catalog import Classes, ClassInfo, ImageInfo, Images, alphabetical_ranks
 from .ids import Id, as_id, distinct_ids
 from .instances import Instances
 from .joining import join_classes, join_images, unknown_class_notes
+from .shapes import read_shapes
 
 ClassNames = Mapping[Any, str] | Sequence[str]
 
@@ -26,12 +26,22 @@ class Truth(Instances):
     """The objects of a data set. Read it once with `read_truth`, and score against it often.
 
     Attributes:
-        area: `(N,)` the area that places an object in a size band.
+        stated_area: `(N,)` the area that places an object in a size band. NaN if none is stated.
         crowd: `(N,)` whether a row is a region of many objects.
+        difficult: `(N,)` whether Pascal VOC's rules ignore it.
     """
 
-    area: FloatArray
+    stated_area: FloatArray
     crowd: BoolArray
+    difficult: BoolArray
+
+    @cached_property
+    def area(self) -> FloatArray:
+        """The stated area, or else the box's."""
+        return self.areas_or(self.boxes[2] * self.boxes[3])
+
+    def areas_or(self, otherwise: FloatArray) -> FloatArray:
+        return np.where(np.isnan(self.stated_area), otherwise, self.stated_area)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -66,16 +76,18 @@ def build_truth(annotations: Annotations, class_names: ClassNames | None = None)
     images = Images(listed, annotations.origin)
     classes = Classes(_named_classes(annotations, class_names), annotations.origin)
     label = join_classes(annotations, classes, by_name=False)
-    boxes = checked_boxes(annotations)
+    image = join_images(annotations, images, by_name=False)
+    unset = np.zeros(len(label), bool)
     return Truth(
         origin=annotations.origin,
         images=images,
         classes=classes,
-        image=join_images(annotations, images, by_name=False),
+        image=image,
         label=label,
-        boxes=boxes,
-        area=_checked_areas(annotations, boxes),
-        crowd=np.zeros(len(label), bool) if annotations.crowd is None else annotations.crowd != 0,
+        **read_shapes(annotations, images, image)._asdict(),
+        stated_area=_checked_areas(annotations),
+        crowd=unset if annotations.crowd is None else annotations.crowd != 0,
+        difficult=unset if annotations.difficult is None else annotations.difficult != 0,
         notes=unknown_class_notes(annotations, label, "object"),
     ).tidied()
 
@@ -96,11 +108,10 @@ def _named_classes(annotations: Annotations, class_names: ClassNames | None) -> 
     return [replace(entry, name=names.get(as_id(entry.id), entry.name)) for entry in listed]
 
 
-def _checked_areas(annotations: Annotations, boxes: FloatArray) -> FloatArray:
-    box_areas = boxes[2] * boxes[3]
+def _checked_areas(annotations: Annotations) -> FloatArray:
     if annotations.areas is None:
-        return box_areas
-    areas = np.where(np.isnan(annotations.areas), box_areas, annotations.areas)
+        return np.full(len(annotations.boxes), np.nan)
+    areas = np.array(annotations.areas, np.float64)
     if (unsound := np.isinf(areas) | (areas < 0)).any():
         row = int(unsound.argmax())
         raise annotations.refuse(row, f"the area is {areas[row]:g}. Correct it, or leave it out.")

@@ -5,6 +5,7 @@ follows the class's detections down the ranking. Precision rises along a streak 
 each false positive, so only the end of a streak, a *peak*, can matter to the interpolated curve.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +62,8 @@ class Steps(NamedTuple):
     Attributes:
         curve: `(Q,)` rising.
         precision: `(Q,)` the best precision at this recall or more.
-        width: `(Q,)` the recall points that the peak is the first to reach.
+        width: `(Q,)` the recall points that the peak is the first to reach; without points, the
+            recall that it adds.
     """
 
     curve: IntArray
@@ -86,11 +88,11 @@ def find_peaks(lineup: Lineup, hit: BoolArray, absorbed: BoolArray) -> tuple[Pea
     return Peaks(curve, hits, misses), cells
 
 
-def interpolate(peaks: Peaks, objects: IntArray, recall_points: FloatArray) -> Steps:
+def interpolate(peaks: Peaks, objects: IntArray, recall_points: Sequence[float]) -> Steps:
     """Spread the peaks over `recall_points`. `objects` is `(T, K)`."""
     precision = peaks.true_positives / np.maximum(peaks.true_positives + peaks.false_positives, 1)
     recall = peaks.true_positives / np.maximum(objects, 1).take(peaks.curve)
-    reached = _points_reached(recall, recall_points)
+    reached = _points_reached(recall, np.array(recall_points)) if recall_points else recall
     width = reached - np.roll(reached, 1) * ~changes(peaks.curve)
     return Steps(peaks.curve, _best_from_here_on(peaks.curve, precision), width)
 
@@ -98,7 +100,7 @@ def interpolate(peaks: Peaks, objects: IntArray, recall_points: FloatArray) -> S
 def average_precision(steps: Steps, objects: IntArray, points: int) -> FloatArray:
     """`(T, K)`, NaN without objects."""
     area = np.bincount(steps.curve, steps.precision * steps.width, objects.size)
-    return np.where(objects > 0, area.reshape(objects.shape) / points, np.nan)
+    return np.where(objects > 0, area.reshape(objects.shape) / max(points, 1), np.nan)
 
 
 def precision_curves(steps: Steps, objects: IntArray, points: int) -> FloatArray:

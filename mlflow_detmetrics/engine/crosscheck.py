@@ -9,8 +9,9 @@ import numpy as np
 
 from ..data.arrays import FloatArray, defined_mean
 from ..data.instances import Instances
-from ..errors import CrosscheckError, quote
+from ..errors import CrosscheckError, InputError, quote
 from .evaluation import Evaluation
+from .overlaps import BODY_SHARE
 from .protocol import CLASS_STATISTICS, Protocol, Statistic
 
 TOLERANCE = 1e-12
@@ -25,6 +26,8 @@ def crosscheck(result: Evaluation) -> float:
     Raises:
         CrosscheckError: A difference is above 1e-12, or only one side has a value.
     """
+    if result.protocol.name != "coco":
+        raise InputError(f"pycocotools cannot check the protocol {result.protocol.name!r}.")
     largest = 0.0
     for name, ours, theirs in _comparisons(result, _run_pycocotools(result)):
         ours, theirs = (np.nan_to_num(np.array(side, float), nan=-1) for side in (ours, theirs))
@@ -70,13 +73,16 @@ def _run_pycocotools(result: Evaluation) -> dict[str, FloatArray]:
     from pycocotools.cocoeval import COCOeval
 
     truth, predictions, protocol = result.truth, result.predictions, result.protocol
-    areas = predictions.boxes[2] * predictions.boxes[3]
+    objects, detections = (_shape_columns(side, protocol.iou_type) for side in (truth, predictions))
+    share = BODY_SHARE if protocol.iou_type == "keypoints" else 1
+    objects["area"] = truth.areas_or(share * np.array(objects["area"])).tolist()
     with contextlib.redirect_stdout(io.StringIO()):
         run = COCOeval(
-            _as_coco(truth, area=truth.area.tolist(), iscrowd=truth.crowd.tolist()),
-            _as_coco(predictions, area=areas.tolist(), score=predictions.scores.tolist()),
+            _as_coco(truth, **objects, iscrowd=truth.crowd.tolist()),
+            _as_coco(predictions, **detections, score=predictions.scores.tolist()),
             protocol.iou_type,
         )
+        run.params.kpt_oks_sigmas = np.array(protocol.keypoint_sigmas)
         run.params.iouThrs = np.array(protocol.iou_thresholds)
         run.params.maxDets = list(protocol.max_detections)
         run.params.areaRng = [[band.low, band.high] for band in protocol.bands]
@@ -84,6 +90,22 @@ def _run_pycocotools(result: Evaluation) -> dict[str, FloatArray]:
         run.accumulate()
     tables = {"AP": run.eval["precision"], "AR": run.eval["recall"]}
     return {kind: np.where(table < 0, np.nan, table) for kind, table in tables.items()}
+
+
+def _shape_columns(instances: Instances, iou_type: str) -> dict[str, list[Any]]:
+    from pycocotools import mask as mask_api
+
+    columns = {"area": (instances.boxes[2] * instances.boxes[3]).tolist()}
+    if iou_type == "segm":
+        masks = instances.require_masks()
+        rows = zip(masks.counts, masks.size.T.tolist(), strict=True)
+        columns["segmentation"] = [{"counts": counts, "size": size} for counts, size in rows]
+        columns["area"] = [float(mask_api.area(rle)) for rle in columns["segmentation"]]
+    if iou_type == "keypoints":
+        poses = instances.require_poses()
+        columns["keypoints"] = [points.ravel().tolist() for points in poses.points]
+        columns["num_keypoints"] = (~poses.blank).tolist()
+    return columns
 
 
 def _as_coco(instances: Instances, **columns: list[Any]) -> Any:
@@ -95,7 +117,7 @@ def _as_coco(instances: Instances, **columns: list[Any]) -> Any:
     columns["bbox"] = instances.boxes.T.tolist()
     coco = COCO()
     coco.dataset = {
-        "images": [{"id": at} for at in range(len(instances.images))],
+        "images": [{"id": at, "height": 0, "width": 0} for at in range(len(instances.images))],
         "categories": [{"id": at} for at in range(len(instances.classes))],
         "annotations": [
             dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import defined, defined_mean
+from ..data.arrays import defined
 from ..data.predictions import Predictions
 from ..data.truth import Truth
 from ..errors import counted
 from .curves import PRCurves
-from .protocol import CLASS_STATISTICS, Protocol
+from .overlaps import BODY_SHARE
+from .protocol import CLASS_STATISTICS, CURVE_POINTS, Protocol
 from .scene import Scene
-from .scoring import BandScores, Matched, match_all, score_bands
+from .scoring import BandScores, Matched, match_all, score_bands, summarise
 
 
 class Evaluation:
@@ -29,20 +30,18 @@ class Evaluation:
         matched = match_all(truth, predictions, protocol)
         bands = score_bands(matched)
         self.scene = matched.scene
-        self.summary: dict[str, float | None] = {
-            statistic.key: defined_mean(bands[statistic.band].select(statistic, protocol))
-            for statistic in protocol.statistics
-        }
+        self.summary = summarise(bands, self.scene)
         self.per_class = _per_class(matched, bands[0])
         self.pr_curves = _pr_curves(protocol, bands[0])
         self.notes = [*truth.notes, *predictions.notes, *_cap_notes(self.scene)]
+        self.notes += _area_notes(self.scene)
 
 
 def _per_class(matched: Matched, scores: BandScores) -> dict[str, dict[str, Any]]:
     scene, classes = matched.scene, matched.scene.truth.classes
     columns: dict[str, list[Any]] = {}
     for statistic in CLASS_STATISTICS:
-        values = scores.select(statistic, scene.protocol)
+        values = scores.select(statistic, scene)
         means = values.mean(axis=0) if len(values) else np.full(len(classes), np.nan)
         columns[statistic.key] = list(map(defined, means.tolist()))
     columns["objects"] = scene.objects_by_class().tolist()
@@ -51,11 +50,13 @@ def _per_class(matched: Matched, scores: BandScores) -> dict[str, dict[str, Any]
 
 
 def _pr_curves(protocol: Protocol, scores: BandScores) -> PRCurves:
-    axes = np.array(protocol.iou_thresholds), np.array(protocol.recall_points)
+    axes = np.array(protocol.iou_thresholds), np.array(CURVE_POINTS)
     return PRCurves(*axes, scores.precision, scores.ap)
 
 
 def _cap_notes(scene: Scene) -> list[str]:
+    if not scene.protocol.max_detections:
+        return []
     cap, most = scene.protocol.max_detections[-1], scene.truth.most_of_a_class
     notes = []
     if most > cap:
@@ -63,9 +64,17 @@ def _cap_notes(scene: Scene) -> list[str]:
             f"An image has {most:,} objects of one class, but only {cap:,} detections count, so "
             "recall cannot reach 1. Raise max_detections to score them all."
         )
+    group = "in an image" if scene.protocol.federated else "of a class in an image"
     if cut := int(np.count_nonzero(scene.rank >= cap)):
         notes.append(
-            f"Left out {counted(cut, 'detection')} beyond the best {cap:,} of a class in an "
-            "image (max_detections)."
+            f"Left out {counted(cut, 'detection')} beyond the best {cap:,} {group} "
+            "(max_detections)."
         )
     return notes
+
+
+def _area_notes(scene: Scene) -> list[str]:
+    unstated = int(np.isnan(scene.truth.stated_area).sum())
+    if scene.protocol.iou_type != "keypoints" or not unstated:
+        return []
+    return [f"For {counted(unstated, 'object')} without `area`, OKS takes {BODY_SHARE} of the box."]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.arrays import Array, BoolArray, IntArray, changes, prefix_sums
+from ..data.threads import CHUNK_ROWS
 from .pairing import Pairs
 from .ranking import order_by_score
 
@@ -17,6 +18,7 @@ HIGHEST_THRESHOLD = 1 - 1e-10  # At a threshold of 1, equal shapes match in spit
 
 _WORD = np.dtype("<u8")
 _LANES_PER_WORD = 64
+_NARROWEST_WINDOW = 512
 
 
 class Matches(NamedTuple):
@@ -90,19 +92,27 @@ def _settle(
     won = np.zeros_like(lanes)
     taken = np.zeros(len(reusable), _WORD)
     first_in_line = np.empty(len(reusable), np.int64)
-    lanes = lanes & ~busy.take(detections)
-    rows = np.arange(len(lanes))
-    while len(alive := np.flatnonzero(lanes != 0)):
-        rows, lanes = rows.take(alive), lanes.take(alive)
-        detection, target = detections.take(rows), objects.take(rows)
+    waiting, window = np.flatnonzero(lanes != 0), CHUNK_ROWS
+    while len(waiting):
+        front = waiting[:window]
+        detection, target = detections.take(front), objects.take(front)
+        left = lanes.take(front) & ~(busy.take(detection) | taken.take(target))
+        alive = np.flatnonzero(left != 0)
+        rows, left, detection, target = (a.take(alive) for a in (front, left, detection, target))
+
         first_in_line[target[::-1]] = rows[::-1]  # Of repeated indices, the last write stays.
         shared = reusable.take(target)
-        ready = np.flatnonzero(changes(detection) & (shared | (first_in_line.take(target) == rows)))
-        prize = lanes.take(ready)
+        is_first = changes(detection) & (shared | (first_in_line.take(target) == rows))
+        ready = np.flatnonzero(is_first)
+        prize = left.take(ready)
         won[rows.take(ready)] = prize
         busy[detection.take(ready)] |= prize
         taken[target.take(ready)] |= prize * ~shared.take(ready)
-        lanes = lanes & ~(busy.take(detection) | taken.take(target))
+
+        # Where rivals form a long chain, a narrow window keeps each round cheap.
+        done = len(front) - len(rows) + len(ready)
+        front[done:] = rows.compress(~is_first)
+        waiting, window = waiting[done:], min(max(8 * done, _NARROWEST_WINDOW), CHUNK_ROWS)
     return won
 
 

@@ -11,12 +11,19 @@ from ..data.arrays import (
     IntArray,
     batches,
     expand_ranges,
+    group_starts,
     order_by,
     prefix_sums,
 )
 from ..data.instances import Instances
 from ..data.threads import CHUNK_ROWS, thread_map
+from ..errors import InputError
 from ..geometry.overlap import Overlap
+from .ranking import order_by_score
+
+# Pairs take memory, and candidates time. Real output has under two pairs per detection.
+MOST_PAIRS, MOST_PAIRS_PER_DETECTION = 10_000_000, 20
+CANDIDATES_PER_PAIR = 50
 
 _CELLS = 1 << 16
 _SLOTS = 1 << 17
@@ -31,6 +38,11 @@ class Pairs(NamedTuple):
 
     def take(self, rows: IntArray) -> "Pairs":
         return Pairs(self.detection.take(rows), self.object.take(rows), self.iou.take(rows))
+
+    def best_of_each_detection(self) -> "Pairs":
+        """Each detection's pair of highest overlap, the first on a tie."""
+        order = order_by_score(self.detection, self.iou)
+        return self.take(order.take(group_starts(self.detection.take(order))))
 
 
 class Side(NamedTuple):
@@ -53,11 +65,18 @@ def find_pairs(
 
     The pairs come in order of object.
     """
+    limit, found = MOST_PAIRS + MOST_PAIRS_PER_DETECTION * len(detections.instances), 0
 
     def pair_chunk(images: slice) -> Pairs:
+        nonlocal found
         members = *detections.members(images, by_class), *objects.members(images, by_class)
-        candidates = _sweep(overlap, *members, threshold)
-        return _joined([_measured(overlap, *batch, threshold) for batch in candidates])
+        parts = []
+        for batch in _sweep(overlap, *members, threshold, limit):
+            parts.append(_measured(overlap, *batch, threshold))
+            found += len(parts[-1].iou)
+            if found > limit:
+                raise _too_many(limit)
+        return _joined(parts)
 
     chunks = batches(detections.instances.image_offsets, CHUNK_ROWS)
     return _joined(thread_map(pair_chunk, chunks, len(detections.instances)))
@@ -70,6 +89,7 @@ def _sweep(
     objects: IntArray,
     object_groups: IntArray,
     threshold: float,
+    limit: int,
 ) -> Iterator[tuple[IntArray, IntArray]]:
     """Batches of (detection, object) rows where the detection's centre is in the object's reach."""
     company = _with_company(detection_groups, object_groups)
@@ -83,6 +103,8 @@ def _sweep(
 
     windows = object_x - reach_x, object_x + reach_x
     order, starts, lengths = _rows_in_windows(detection_groups, x, object_groups, *windows)
+    if lengths.sum() > CANDIDATES_PER_PAIR * limit:
+        raise _too_many(limit)
     detections, y = detections.take(order), y.take(order)
     for batch in batches(prefix_sums(lengths), CHUNK_ROWS):
         slots = expand_ranges(starts[batch], lengths[batch])
@@ -135,3 +157,10 @@ def _measured(overlap: Overlap, detections: IntArray, objects: IntArray, thresho
 def _joined(parts: Sequence[Pairs]) -> Pairs:
     none = Pairs(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
     return Pairs(*map(np.concatenate, zip(none, *parts, strict=True)))
+
+
+def _too_many(limit: int) -> InputError:
+    return InputError(
+        f"So many detections and objects lie on one another that their pairs pass the limit of "
+        f"{limit:,}. Look for repeated rows, lower max_detections, or raise the lowest threshold."
+    )

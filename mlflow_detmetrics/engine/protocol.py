@@ -10,6 +10,8 @@ from ..data.arrays import BoolArray, FloatArray
 from ..data.threads import in_chunks
 
 ALL_SIZES = "all"
+CURVE_POINTS = tuple(np.linspace(0, 1, 101).tolist())
+_FREQUENCIES = "rare", "common", "frequent"
 
 
 class Band(NamedTuple):
@@ -28,6 +30,7 @@ class Statistic(NamedTuple):
     iou: float | None = None
     band: int = 0
     cap: int | None = None
+    frequency: str | None = None
 
 
 CLASS_STATISTICS = (
@@ -44,8 +47,13 @@ class Protocol:
 
     Attributes:
         iou_thresholds: Rising.
-        max_detections: Rising caps on the detections of one class in one image.
+        max_detections: Rising caps on the detections of one class in one image. May be none.
         bands: The first holds all sizes.
+        recall_points: Where precision is averaged. With none, AP is the area under the curve.
+        pascal_rules: Corners are inclusive, difficult objects are ignored, and a detection has
+            no second choice when the object that it overlaps most is taken.
+        federated: LVIS's rules for classes that an image is not labelled for. The caps then count
+            across classes.
     """
 
     name: str
@@ -54,6 +62,9 @@ class Protocol:
     max_detections: tuple[int, ...]
     bands: tuple[Band, ...]
     recall_points: tuple[float, ...]
+    keypoint_sigmas: tuple[float, ...] = ()
+    pascal_rules: bool = False
+    federated: bool = False
 
     @property
     def overlap_name(self) -> str:
@@ -62,13 +73,24 @@ class Protocol:
     @property
     def statistics(self) -> list[Statistic]:
         """The summary's numbers, in pycocotools' order."""
+        if self.pascal_rules:
+            return [Statistic("mAP", "AP")]
         sizes = list(enumerate(self.bands))[1:]
+        frequencies = _FREQUENCIES if self.federated else ()
+        recalls = [Statistic(f"mAR_{cap}", "AR", cap=cap) for cap in self.max_detections]
+        if self.iou_type == "keypoints":
+            recalls = [
+                Statistic("mAR", "AR"),
+                Statistic("mAR_50", "AR", 0.5),
+                Statistic("mAR_75", "AR", 0.75),
+            ]
         return [
             Statistic("mAP", "AP"),
             Statistic("mAP_50", "AP", iou=0.5),
             Statistic("mAP_75", "AP", iou=0.75),
             *(Statistic(f"mAP_{band.name}", "AP", band=at) for at, band in sizes),
-            *(Statistic(f"mAR_{cap}", "AR", cap=cap) for cap in self.max_detections),
+            *(Statistic(f"mAP_{name}", "AP", frequency=name[0]) for name in frequencies),
+            *recalls,
             *(Statistic(f"mAR_{band.name}", "AR", band=at) for at, band in sizes),
         ]
 

@@ -48,14 +48,14 @@ def ranks_in_groups(groups: IntArray, scores: FloatArray) -> IntArray:
     return ranks
 
 
-def ranks_in_images(predictions: Predictions) -> Array:
-    """Each detection's rank among those of its image and class. `(N,)`."""
+def ranks_in_images(predictions: Predictions, *, by_class: bool) -> Array:
+    """Each detection's rank among those of its image, or of its image and class. `(N,)`."""
     offsets = predictions.image_offsets
     ranks = np.empty(len(predictions), np.int32)
 
     def rank_chunk(images: slice) -> None:
         rows = slice(offsets[images.start], offsets[images.stop])
-        groups = predictions.groups(images, by_class=True)
+        groups = predictions.groups(images, by_class=by_class)
         ranks[rows] = ranks_in_groups(groups, predictions.scores[rows])
 
     thread_map(rank_chunk, batches(offsets, CHUNK_ROWS), len(predictions))

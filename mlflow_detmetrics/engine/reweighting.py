@@ -78,7 +78,7 @@ class Reweighting:
     def _score_band(
         self, band: BandTallies, packed: IntArray, shifts: IntArray, bits: int
     ) -> list[BandScores]:
-        points, peaks = np.array(self._protocol.recall_points), len(band.curve)
+        points, peaks = self._protocol.recall_points, len(band.curve)
         levels = len(self._protocol.iou_thresholds)
         hits, objects = band.hits.total(packed), np.tile(band.objects.total(packed), (levels, 1))
         misses = band.counted.total(packed) - band.excused.total(packed)

@@ -8,9 +8,10 @@ import numpy as np
 from ..data.arrays import Array, BoolArray, IntArray
 from ..data.predictions import Predictions
 from ..data.truth import Truth
-from ..geometry.boxes import BoxOverlap
 from ..geometry.overlap import Overlap
+from .federated import federated_rules
 from .matching import HIGHEST_THRESHOLD, match, queue_up
+from .overlaps import choose_overlap
 from .pairing import Pairs, Side, find_pairs
 from .protocol import Protocol
 from .ranking import order_by_score, ranks_in_images
@@ -61,7 +62,8 @@ class Scene:
             Side(self.predictions, self.scored),
             Side(self.truth, np.ones(len(self.truth), bool)),
         )
-        return find_pairs(self.overlap, *sides, min(iou, HIGHEST_THRESHOLD))
+        pairs = find_pairs(self.overlap, *sides, min(iou, HIGHEST_THRESHOLD))
+        return pairs.best_of_each_detection() if self.protocol.pascal_rules else pairs
 
     def match_once(self, pairs: Pairs, iou: float, wanted: BoolArray) -> tuple[Pairs, Pairs]:
         """The hits and the absorbed among `pairs`, at one threshold. `wanted` is `(G,)`."""
@@ -86,9 +88,21 @@ class Scene:
 
 def set_scene(truth: Truth, predictions: Predictions, protocol: Protocol) -> Scene:
     """Apply the protocol's rules to each detection and object."""
-    overlap = BoxOverlap(predictions.boxes, truth.boxes, truth.crowd)
-    rank = ranks_in_images(predictions)
-    scored = rank < protocol.max_detections[-1]
+    overlap, object_areas = choose_overlap(truth, predictions, protocol)
+    areas = overlap.detection_areas()
+    rank = ranks_in_images(predictions, by_class=not protocol.federated)
+    scored = rank < min([len(rank), *protocol.max_detections[-1:]])
+    counts = protocol.in_bands(areas)
+    reusable = truth.crowd | (truth.difficult & protocol.pascal_rules)
+    wanted = protocol.in_bands(object_areas) & ~reusable
+    if protocol.iou_type == "keypoints":
+        wanted &= ~truth.require_poses().blank
+    if protocol.federated:  # The reference also drops whatever has no area.
+        looked_for, exhaustive = federated_rules(truth, predictions, object_areas > 0)
+        scored &= looked_for & (areas > 0)
+        wanted &= object_areas > 0
+        counts &= exhaustive
+    counts &= scored
     return Scene(
         truth=truth,
         predictions=predictions,
@@ -96,7 +110,7 @@ def set_scene(truth: Truth, predictions: Predictions, protocol: Protocol) -> Sce
         overlap=overlap,
         rank=rank,
         scored=scored,
-        counts=protocol.in_bands(overlap.detection_areas()) & scored,
-        wanted=protocol.in_bands(truth.area) & ~truth.crowd,
-        reusable=truth.crowd,
+        counts=counts,
+        wanted=wanted,
+        reusable=reusable,
     )

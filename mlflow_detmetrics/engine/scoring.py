@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Array, FloatArray, IntArray, prefix_sums
+from ..data.arrays import Array, FloatArray, IntArray, defined_mean, prefix_sums
 from ..data.predictions import Predictions
 from ..data.threads import CHUNK_ROWS, side_by_side, thread_map
 from ..data.truth import Truth
@@ -18,7 +18,7 @@ from .accumulation import (
 )
 from .matching import Matches, match, queue_up
 from .pairing import Pairs
-from .protocol import Protocol, Statistic
+from .protocol import CURVE_POINTS, Protocol, Statistic
 from .ranking import order_by_score
 from .scene import Scene, set_scene
 
@@ -55,12 +55,14 @@ class BandScores(NamedTuple):
     recall: dict[int | None, FloatArray]
     precision: FloatArray
 
-    def select(self, statistic: Statistic, protocol: Protocol) -> FloatArray:
-        """The values whose mean is `statistic`. `(thresholds, K)`."""
+    def select(self, statistic: Statistic, scene: Scene) -> FloatArray:
+        """The values whose mean is `statistic`. `(thresholds, classes)`."""
         table = (
             self.ap if statistic.kind == "AP" else self.recall.get(statistic.cap, self.recall[None])
         )
-        return table[protocol.levels(statistic.iou)]
+        if statistic.frequency:
+            table = table[:, scene.truth.classes.frequencies == statistic.frequency]
+        return table[scene.protocol.levels(statistic.iou)]
 
 
 def match_all(truth: Truth, predictions: Predictions, protocol: Protocol) -> Matched:
@@ -86,16 +88,22 @@ def score_bands(matched: Matched) -> list[BandScores]:
     return thread_map(lambda band: _score_band(matched, band, rank), bands, len(scene.predictions))
 
 
+def summarise(bands: list[BandScores], scene: Scene) -> dict[str, float | None]:
+    """The protocol's numbers, None where undefined."""
+    statistics = scene.protocol.statistics
+    return {each.key: defined_mean(bands[each.band].select(each, scene)) for each in statistics}
+
+
 def _score_band(matched: Matched, band: int, rank: Array) -> BandScores:
     scene, protocol = matched.scene, matched.scene.protocol
     hit, absorbed = matched.matches.hit[band], matched.matches.absorbed[band]
     counts = scene.counts[band].take(matched.ranking)
     lineup = Lineup.of(matched.places, matched.class_places, counts)
-    points = np.array(protocol.recall_points)
+    points = protocol.recall_points
     objects = np.tile(scene.objects_by_class(band), (len(hit), 1))
 
     ap = np.empty(objects.shape)
-    precision = np.zeros((*objects.shape, len(points) if band == 0 else 0))
+    precision = np.zeros((*objects.shape, len(CURVE_POINTS) if band == 0 else 0))
     levels_per_job = _CELLS_PER_JOB // (len(rank) + 1) + 1
     for first in range(0, len(hit), levels_per_job):
         levels = slice(first, first + levels_per_job)
@@ -103,7 +111,9 @@ def _score_band(matched: Matched, band: int, rank: Array) -> BandScores:
         steps = interpolate(peaks, objects[levels], points)
         ap[levels] = average_precision(steps, objects[levels], len(points))
         if band == 0:
-            precision[levels] = precision_curves(steps, objects[levels], len(points))
+            if points != CURVE_POINTS:
+                steps = interpolate(peaks, objects[levels], CURVE_POINTS)
+            precision[levels] = precision_curves(steps, objects[levels], len(CURVE_POINTS))
 
     caps = [None, *protocol.smaller_caps(band)]
     recall = {

@@ -10,25 +10,11 @@ import numpy as np
 from ..data.arrays import FloatArray
 from ..errors import InputError, quote
 from .protocol import ALL_SIZES, Band, Protocol
+from .standards import STANDARDS
 
 AreaRanges = Mapping[str, Sequence[float]] | Sequence[Sequence[float]]
 
 MOST_LANES = 1024
-
-_COCO_BOXES = Protocol(
-    name="coco",
-    iou_type="bbox",
-    iou_thresholds=tuple(np.linspace(0.5, 0.95, 10).tolist()),
-    max_detections=(1, 10, 100),
-    bands=(
-        Band(ALL_SIZES, 0, 1e10),
-        Band("small", 0, 32**2),
-        Band("medium", 32**2, 96**2),
-        Band("large", 96**2, 1e10),
-    ),
-    recall_points=tuple(np.linspace(0, 1, 101).tolist()),
-)
-_STANDARD = {(each.name, each.iou_type): each for each in [_COCO_BOXES]}
 
 
 def make_protocol(
@@ -38,14 +24,19 @@ def make_protocol(
     iou_thresholds: float | Sequence[float] | None = None,
     max_detections: int | Sequence[int] | None = None,
     area_ranges: AreaRanges | None = None,
+    keypoint_sigmas: Sequence[float] | None = None,
 ) -> Protocol:
     """The standard protocol of that name, with the given options in place of its own."""
-    if (protocol, iou_type) not in _STANDARD:
-        known = "; ".join(" with ".join(pair) for pair in _STANDARD)
+    if (protocol, iou_type) not in STANDARDS:
+        known = "; ".join(" with ".join(pair) for pair in STANDARDS)
         raise InputError(
             f"There is no protocol {quote(protocol)} for iou_type {quote(iou_type)}. Use {known}."
         )
-    rules = _STANDARD[protocol, iou_type]
+    rules = STANDARDS[protocol, iou_type]
+    if rules.pascal_rules and not (max_detections is None and area_ranges is None):
+        raise InputError(f"The protocol {protocol!r} has no max_detections and no area_ranges.")
+    if keypoint_sigmas is not None:
+        rules = replace(rules, keypoint_sigmas=_checked_sigmas(keypoint_sigmas, iou_type))
     if iou_thresholds is not None:
         rules = replace(rules, iou_thresholds=checked_thresholds(iou_thresholds, "iou_thresholds"))
     if max_detections is not None:
@@ -62,19 +53,22 @@ def make_protocol(
 
 def options_of(protocol: Protocol) -> dict[str, Any]:
     """The options from which `make_protocol` rebuilds `protocol`, as plain JSON values."""
+    bands = {band.name: [band.low, band.high] for band in protocol.bands}
     return {
         "protocol": protocol.name,
         "iou_type": protocol.iou_type,
         "iou_thresholds": list(protocol.iou_thresholds),
-        "max_detections": list(protocol.max_detections),
-        "area_ranges": {band.name: [band.low, band.high] for band in protocol.bands},
+        "max_detections": list(protocol.max_detections) or None,
+        "area_ranges": None if protocol.pascal_rules else bands,
+        "keypoint_sigmas": list(protocol.keypoint_sigmas) or None,
     }
 
 
 def differing_options(first: Protocol, second: Protocol) -> dict[str, tuple[Any, Any]]:
     """The options on which two protocols differ, with both values. 0.9 is 0.8999999999999999."""
+    rounded = "iou_thresholds", "keypoint_sigmas"
     ours, theirs = (
-        options_of(each) | {"iou_thresholds": np.round(each.iou_thresholds, 6).tolist()}
+        options_of(each) | {name: np.round(getattr(each, name), 6).tolist() for name in rounded}
         for each in (first, second)
     )
     return {name: (ours[name], theirs[name]) for name in ours if ours[name] != theirs[name]}
@@ -86,6 +80,14 @@ def checked_thresholds(given: float | Sequence[float], option: str) -> tuple[flo
     if not ((values > 0) & (values <= 1)).all():
         raise _refusal(option, given, expected)
     return tuple(np.unique(values).tolist())
+
+
+def _checked_sigmas(given: Sequence[float], iou_type: str) -> tuple[float, ...]:
+    expected = "one positive number for each keypoint, with iou_type 'keypoints'"
+    values = _numbers(given, "keypoint_sigmas", expected)
+    if iou_type != "keypoints" or not ((values > 1e-9) & (values < 1e9)).all():
+        raise _refusal("keypoint_sigmas", given, expected)
+    return tuple(values.tolist())
 
 
 def _checked_caps(given: int | Sequence[int], usual: tuple[int, ...]) -> tuple[int, ...]:

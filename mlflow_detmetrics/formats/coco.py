@@ -1,62 +1,31 @@
 """Reads COCO data sets and results: from JSON files, loaded objects, or a pycocotools `COCO`."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from ..data.annotations import Annotations
-from ..data.arrays import FloatArray
-from ..data.catalog import ClassInfo, ImageInfo
+from ..data.annotations import Annotations, ShapeColumn
+from ..data.catalog import ClassInfo, ImageInfo, base_name
 from ..data.ids import as_id
 from ..errors import InputError, quote
 from ..hooks import hookimpl
-from .documents import convert, decode
+from .coco_schema import (
+    Category,
+    Image,
+    Object,
+    PredictionsFile,
+    Row,
+    predictions_schema,
+    truth_schema,
+)
+from .documents import convert, decode, decode_deferred
 from .request import ReadRequest
 
-_Id = int | float | str
-
-
-class _Row(msgspec.Struct, gc=False):
-    image_id: _Id
-    category_id: _Id
-    bbox: tuple[float, ...] | None = None
-
-
-class _Object(_Row, gc=False):
-    area: float | None = None
-    iscrowd: bool | float | None = None
-
-
-class _Detection(_Row, gc=False, kw_only=True):
-    score: float
-
-
-class _Image(msgspec.Struct, gc=False):
-    id: _Id
-    file_name: str | int | None = None
-    width: float | None = None
-    height: float | None = None
-
-
-class _Category(msgspec.Struct):
-    id: _Id
-    name: str | int | float | None = None
-
-
-class _TruthFile(msgspec.Struct):
-    images: list[_Image]
-    annotations: list[_Object] | None
-    categories: list[_Category] | None = None
-
-
-class _PredictionsFile(msgspec.Struct):
-    annotations: list[_Detection] | None
-    images: list[_Image] | None = None
-    categories: list[_Category] | None = None
+_NO_BOX = 0.0, 0.0, 0.0, 0.0
 
 
 @hookimpl
@@ -70,52 +39,75 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
 
     is_truth = request.truth is None
     origin = source.name if is_file else f"the {request.role}"
-    schema = _TruthFile | list[Any] if is_truth else _PredictionsFile | list[_Detection]
-    document = decode(source, schema) if is_file else convert(source, schema, origin)
+    schema = truth_schema if is_truth else predictions_schema
+    document = decode(source, schema) if is_file else convert(source, schema(Any), origin)
     if isinstance(document, list):
         if is_truth:
             raise InputError(
                 f"{origin} is a list, as predictions are. The truth comes first, and is an object "
                 "with `images`, `annotations` and `categories`."
             )
-        document = _PredictionsFile(document)
+        document = PredictionsFile(document)
 
     rows = document.annotations or []
     return Annotations(
         origin=origin,
         image_ids=[row.image_id for row in rows],
         class_ids=[row.category_id for row in rows],
-        boxes=_boxes(rows, origin),
         box_format=request.box_format or "xywh",
-        scores=None if is_truth else np.array([row.score for row in rows], np.float64),
-        areas=np.array([row.area for row in rows], np.float64) if is_truth else None,
-        crowd=np.array([bool(row.iscrowd) for row in rows], bool) if is_truth else None,
+        masks=_deferred([row.segmentation for row in rows], origin),
+        keypoints=_deferred([row.keypoints for row in rows], origin),
         images=list(map(_image_info, document.images)) if is_truth or document.images else None,
         classes=list(map(_class_info, document.categories)) if document.categories else None,
+        **_box_columns(rows, origin),
+        **_object_columns(rows) if is_truth else {"scores": np.array([r.score for r in rows])},
     )
 
 
-def _boxes(rows: Sequence[_Row], origin: str) -> FloatArray:
-    boxes = [row.bbox or () for row in rows]
+def _box_columns(rows: Sequence[Row[Any]], origin: str) -> dict[str, Any]:
+    boxes = [row.bbox or _NO_BOX for row in rows]
     if set(map(len, boxes)) - {4}:
-        at, row = next((at, row) for at, row in enumerate(rows) if len(boxes[at]) != 4)
-        given = quote(list(boxes[at])) if row.bbox else "missing"
+        at = next(at for at, box in enumerate(boxes) if len(box) != 4)
         rotated = " Rotated boxes cannot be scored." if len(boxes[at]) in (5, 8) else ""
         raise InputError(
-            f"{origin}, entry {at} (image {quote(row.image_id)}): `bbox` is "
-            f"{given}, and must be four numbers.{rotated}"
+            f"{origin}, entry {at} (image {quote(rows[at].image_id)}): `bbox` is "
+            f"{quote(list(boxes[at]))}, and must be four numbers.{rotated}"
         )
-    return np.fromiter(chain.from_iterable(boxes), np.float64, 4 * len(boxes)).reshape(-1, 4)
+    array = np.fromiter(chain.from_iterable(boxes), np.float64, 4 * len(boxes)).reshape(-1, 4)
+    boxless = None if array[:, 2].all() else np.array([box is _NO_BOX for box in boxes])
+    return {"boxes": array, "boxless": boxless}
 
 
-def _image_info(image: _Image) -> ImageInfo:
-    name = "" if image.file_name is None else str(image.file_name)
-    return ImageInfo(as_id(image.id), name, _pixels(image.width), _pixels(image.height))
+def _object_columns(rows: Sequence[Object[Any]]) -> dict[str, Any]:
+    return {
+        "areas": np.array([row.area for row in rows], np.float64),
+        "keypoint_counts": np.array([row.num_keypoints for row in rows], np.float64),
+        "crowd": np.array([bool(row.iscrowd) for row in rows], bool),
+        "difficult": np.array([bool(row.difficult) for row in rows], bool),
+    }
+
+
+def _deferred(shapes: list[Any], origin: str) -> ShapeColumn | None:
+    is_absent = all(shape is None for shape in shapes)
+    return None if is_absent else partial(decode_deferred, shapes, origin)
+
+
+def _image_info(image: Image) -> ImageInfo:
+    absent, partial = image.neg_category_ids, image.not_exhaustive_category_ids
+    return ImageInfo(
+        as_id(image.id),
+        base_name(str(image.coco_url or "")) if image.file_name is None else str(image.file_name),
+        _pixels(image.width),
+        _pixels(image.height),
+        None if absent is None else tuple(map(as_id, absent)),
+        tuple(map(as_id, partial)) if partial else (),
+    )
 
 
 def _pixels(side: float | None) -> int:
     return round(side) if side and 0 < side < 2**31 else 0
 
 
-def _class_info(category: _Category) -> ClassInfo:
-    return ClassInfo(as_id(category.id), "" if category.name is None else str(category.name))
+def _class_info(category: Category) -> ClassInfo:
+    name = "" if category.name is None else str(category.name)
+    return ClassInfo(as_id(category.id), name, str(category.frequency or ""))

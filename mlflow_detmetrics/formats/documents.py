@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,26 @@ from ..errors import InputError, quote
 _STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
 
 
-def decode(path: Path, schema: Any) -> Any:
-    """The content of the file at `path`, as `schema`."""
+def decode(path: Path, schema: Callable[[Any], Any]) -> Any:
+    """The file at `path`. `schema` is given the type of the parts for `decode_deferred`."""
     content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     try:
-        return msgspec.json.decode(content, type=schema, strict=False)
+        return msgspec.json.decode(content, type=schema(msgspec.Raw), strict=False)
     except (msgspec.DecodeError, UnicodeError):
         # Python writes NaN, which is not JSON, and a refusal must quote the value at fault.
-        return convert(_plain_json(content, path.name), schema, path.name)
+        return convert(_plain_json(content, path.name), schema(Any), path.name)
+
+
+def decode_deferred(parts: list[Any], origin: str) -> list[Any]:
+    """The values of parts that `decode` has left as text, in one call."""
+    if not any(isinstance(part, msgspec.Raw) for part in parts):
+        return parts
+    try:
+        return msgspec.json.decode(msgspec.json.encode(parts))
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(
+            f"{origin} has a mask or keypoints that cannot be read: {error}."
+        ) from None
 
 
 def convert(document: Any, schema: Any, origin: str) -> Any:

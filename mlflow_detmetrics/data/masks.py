@@ -1,0 +1,75 @@
+"""Masks as a column. They stay compressed, and are never held as bitmaps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Array, FloatArray, IntArray, batches, prefix_sums
+from .rle import MalformedRunsError, Runs, decode
+from .threads import CHUNK_ROWS, thread_map
+
+_CHARACTERS_PER_CHUNK = 2 * CHUNK_ROWS
+
+
+@dataclass(frozen=True, eq=False)
+class Masks:
+    """N masks.
+
+    Attributes:
+        counts: `(N,)` COCO's compressed run lengths, as bytes.
+        size: `(2, N)` height and width.
+        area: `(N,)` in pixels.
+        boxes: `(4, N)` the box around each.
+    """
+
+    counts: Array
+    size: IntArray
+    area: FloatArray
+    boxes: FloatArray
+
+    @classmethod
+    def of(cls, counts: list[bytes], size: IntArray) -> "Masks":
+        """Check and measure masks. Raises `MalformedRunsError` with the row at fault."""
+        measures = np.zeros((5, len(counts)))
+
+        def measure(rows: slice) -> None:
+            try:
+                runs = decode(counts[rows], size[0, rows] * size[1, rows])
+            except MalformedRunsError as error:
+                raise MalformedRunsError(rows.start + error.args[0]) from None
+            _measure(runs, size[0, rows], out=measures[:, rows])
+
+        offsets = prefix_sums(np.fromiter(map(len, counts), np.int64, len(counts)))
+        thread_map(measure, batches(offsets, _CHARACTERS_PER_CHUNK), offsets[-1])
+        return cls(np.array(counts, object), size, measures[0], measures[1:])
+
+    def take(self, rows: IntArray, axis: int = -1) -> "Masks":
+        return Masks(*(column.take(rows, axis) for column in vars(self).values()))
+
+    def runs(self, rows: IntArray) -> Runs:
+        return decode(self.counts.take(rows), self.size[0].take(rows) * self.size[1].take(rows))
+
+    def in_batches(self, rows: IntArray) -> list[slice]:
+        """Slices of `rows` that are small enough to decode at once."""
+        lengths = np.fromiter(map(len, self.counts.take(rows)), np.int64, len(rows))
+        return batches(prefix_sums(lengths), _CHARACTERS_PER_CHUNK)
+
+
+def _measure(runs: Runs, heights: IntArray, out: FloatArray) -> None:
+    """Write the area and the box of each mask that has runs. `out` is `(5, M)`."""
+    per_mask = np.diff(runs.offsets)
+    filled = np.flatnonzero(per_mask)
+    first, last = runs.offsets.take(filled), runs.offsets.take(filled + 1) - 1
+    lengths = (runs.stop - runs.start).astype(np.uint32)
+    start = (runs.start - runs.origins[:-1].repeat(per_mask)).astype(np.uint32)
+    top = start % heights.astype(np.uint32).repeat(per_mask)
+
+    height = heights.take(filled)
+    left, right = (
+        start.take(first) // height,
+        (start.take(last) + lengths.take(last) + height - 1) // height,
+    )
+    upper, lower = np.minimum.reduceat(top, first), np.maximum.reduceat(top + lengths, first)
+    wraps = lower > height  # A run that goes on in the next column touches both edges.
+    upper, lower = np.where(wraps, 0, upper), np.where(wraps, height, lower)
+    out[:, filled] = np.add.reduceat(lengths, first), left, upper, right - left, lower - upper

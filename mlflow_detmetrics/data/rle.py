@@ -1,0 +1,90 @@
+"""Decodes COCO's compressed run lengths, many masks at a time, checking them as it goes.
+
+A mask is read column by column, as runs of background and foreground in turn. From the fourth on,
+a length is stored as its difference from the one two before. Each number takes five bits a
+character, lowest first; a sixth bit says that another character follows.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import Array, BoolArray, IntArray, expand_ranges, prefix_sums
+
+_FIRST_CHARACTER, _FOLLOWS, _DIGIT = 48, 0x20, 0x1F
+_LONGEST_NUMBER = 7
+
+
+class MalformedRunsError(ValueError):
+    """`args[0]` is the position of a mask whose runs make no sense."""
+
+
+class Runs(NamedTuple):
+    """The foreground runs of M masks, which are laid end to end on one line of pixels.
+
+    Attributes:
+        start, stop: `(R,)` rising positions on that line.
+        offsets: `(M + 1,)` each mask's first run, then R.
+        origins: `(M + 1,)` each mask's first pixel, then the line's length.
+    """
+
+    start: IntArray
+    stop: IntArray
+    offsets: IntArray
+    origins: IntArray
+
+
+def decode(counts: Sequence[bytes] | Array, pixels: IntArray) -> Runs:
+    """The runs of masks of so many `pixels` each."""
+    lengths, offsets = _numbers(counts)
+    _undo_differences(lengths, offsets)
+    if lengths.min(initial=0) < 0:
+        raise MalformedRunsError(_owner(offsets, int(lengths.argmin())))
+    edges = prefix_sums(lengths)
+    origins = edges.take(offsets)
+    _require(np.diff(origins) == pixels)
+    runs = np.diff(offsets) // 2
+    foreground = expand_ranges(offsets[:-1] + 1, runs, step=2)
+    return Runs(edges.take(foreground), edges[1:].take(foreground), prefix_sums(runs), origins)
+
+
+def _numbers(counts: Sequence[bytes] | Array) -> tuple[IntArray, IntArray]:
+    """All masks' stored numbers, and where each mask's begin."""
+    text_offsets = prefix_sums(np.fromiter(map(len, counts), np.int64, len(counts)))
+    _require(np.diff(text_offsets) > 0)
+    codes = np.frombuffer(b"".join(counts), np.uint8) - np.uint8(_FIRST_CHARACTER)
+    if codes.max(initial=0) >= 2 * _FOLLOWS:
+        raise MalformedRunsError(_owner(text_offsets, int(codes.argmax())))
+    follows = codes >= _FOLLOWS
+    _require(~follows.take(text_offsets[1:] - 1))
+
+    last = np.flatnonzero(~follows)
+    numbers = ((codes.take(last) << 3).view(np.int8) >> 3).astype(np.int64)  # With their sign.
+    rows = np.flatnonzero(follows.take(last - 1))
+    for back in range(1, _LONGEST_NUMBER):
+        at = last.take(rows) - back
+        numbers[rows] = (numbers.take(rows) << 5) | (codes.take(at) & _DIGIT)
+        rows = rows[follows.take(at - 1)]
+    if len(rows):
+        raise MalformedRunsError(_owner(text_offsets, int(last[rows[0]])))
+    return numbers, np.searchsorted(last, text_offsets)
+
+
+def _undo_differences(numbers: IntArray, offsets: IntArray) -> None:
+    """Running sums over every second number, in place, restarting at each mask's first three."""
+    restarts = expand_ranges(offsets[:-1], np.diff(offsets).clip(max=3))
+    for parity in (0, 1):
+        chain, starts = numbers[parity::2], restarts[restarts & 1 == parity] >> 1
+        if len(starts):
+            chain[starts[1:]] -= np.add.reduceat(chain, starts)[:-1]
+            np.cumsum(chain, out=chain)
+
+
+def _owner(offsets: IntArray, position: int) -> int:
+    return int(np.searchsorted(offsets, position, side="right")) - 1
+
+
+def _require(sound: BoolArray) -> None:
+    if not sound.all():
+        raise MalformedRunsError(int(sound.argmin()))

@@ -1,0 +1,66 @@
+"""The parts of a COCO or LVIS file that are read. Any other field is passed over."""
+
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+
+# `msgspec.Raw` in a file, so that masks and keypoints are decoded only if they are scored.
+Shape = TypeVar("Shape")
+RawId = int | float | str
+_ABSENT: Any = None
+
+
+class Row(Struct, Generic[Shape], gc=False):
+    image_id: RawId
+    category_id: RawId
+    bbox: tuple[float, ...] | None = None
+    segmentation: Shape = _ABSENT
+    keypoints: Shape = _ABSENT
+
+
+class Object(Row[Shape], gc=False):
+    area: float | None = None
+    iscrowd: bool | float | None = None
+    num_keypoints: float | None = None
+    difficult: bool | float | None = None
+
+
+class Detection(Row[Shape], gc=False, kw_only=True):
+    score: float
+
+
+class Image(Struct, gc=False):
+    id: RawId
+    file_name: str | int | None = None
+    coco_url: Any = None
+    width: float | None = None
+    height: float | None = None
+    neg_category_ids: list[RawId] | None = None
+    not_exhaustive_category_ids: list[RawId] | None = None
+
+
+class Category(Struct):
+    id: RawId
+    name: str | int | float | None = None
+    frequency: Any = None
+
+
+class TruthFile(Struct, Generic[Shape]):
+    images: list[Image]
+    annotations: list[Object[Shape]] | None
+    categories: list[Category] | None = None
+
+
+class PredictionsFile(Struct, Generic[Shape]):
+    annotations: list[Detection[Shape]] | None
+    images: list[Image] | None = None
+    categories: list[Category] | None = None
+
+
+def truth_schema(shape: Any) -> Any:
+    """A list is let through, so that swapped arguments can be named."""
+    return TruthFile[shape] | list[shape]
+
+
+def predictions_schema(shape: Any) -> Any:
+    return PredictionsFile[shape] | list[Detection[shape]]

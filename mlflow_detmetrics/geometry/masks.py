@@ -1,0 +1,59 @@
+"""Intersection over union of masks, from their run lengths."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.arrays import BoolArray, FloatArray, IntArray, prefix_sums
+from ..data.masks import Masks
+from .boxes import intersection, iou
+
+
+@dataclass(frozen=True)
+class MaskOverlap:
+    """The `Overlap` of masks. Those of one image have one size."""
+
+    detections: Masks
+    objects: Masks
+    crowd: BoolArray
+
+    @property
+    def detection_boxes(self) -> FloatArray:
+        return self.detections.boxes
+
+    @property
+    def object_boxes(self) -> FloatArray:
+        return self.objects.boxes
+
+    def detection_areas(self) -> FloatArray:
+        return self.detections.area
+
+    def reach(self, objects: IntArray, widest: FloatArray, threshold: float) -> FloatArray:
+        # A thin tail can pull a mask's box anywhere, so the boxes need only touch.
+        return (self.object_boxes[2:].take(objects, axis=1) + widest) / 2
+
+    def measure(self, detections: IntArray, objects: IntArray, threshold: float) -> FloatArray:
+        """Runs are compared only where the boxes and areas leave room for enough overlap."""
+        areas = self.detections.area.take(detections), self.objects.area.take(objects)
+        boxes = self.detection_boxes.take(detections, 1), self.object_boxes.take(objects, 1)
+        crowd = self.crowd.take(objects)
+        shared = np.minimum(intersection(*boxes), np.minimum(*areas))
+        hopeful = np.flatnonzero(iou(shared, *areas, crowd) >= threshold)
+        for batch in self.detections.in_batches(detections.take(hopeful)):
+            pairs = hopeful[batch]
+            shared[pairs] = self._shared_pixels(detections.take(pairs), objects.take(pairs))
+        return iou(shared, *areas, crowd)
+
+    def _shared_pixels(self, detections: IntArray, objects: IntArray) -> FloatArray:
+        """A run shares what the object covers up to its stop, less that up to its start."""
+        if not len(detections):
+            return np.empty(0)
+        distinct, partner = np.unique(objects, return_inverse=True)
+        found, wanted = self.detections.runs(detections), self.objects.runs(distinct)
+        covered = prefix_sums(wanted.stop - wanted.start).repeat(2)[1:-1]
+        edges = np.column_stack([wanted.start, wanted.stop]).ravel()
+
+        shift = (wanted.origins.take(partner) - found.origins[:-1]).repeat(np.diff(found.offsets))
+        ends = np.column_stack([found.start + shift, found.stop + shift])
+        up_to = np.interp(ends, edges, covered)
+        return np.add.reduceat(up_to[:, 1] - up_to[:, 0], found.offsets[:-1])
