@@ -6,10 +6,9 @@ from ..data.sameness import truth_difference
 from ..engine.evaluation import Evaluation
 from ..engine.settings import differing_options
 from ..errors import counted, quote
-from .bootstrap import Difference
+from .bootstrap import FEWEST_IMAGES, Difference
 
 CAVEAT = "The interval covers the choice of test images, not the randomness of training."
-_FEWEST_IMAGES = 5  # Fewer allow so few distinct draws that an interval can exclude 0 by chance.
 _MOVERS = 5
 
 
@@ -61,7 +60,7 @@ class Differences:
         numbers += (
             f" ({mean_ap.delta:+.3f}, 95% interval {mean_ap.low:+.3f} to {mean_ap.high:+.3f})"
         )
-        if (images := len(self.baseline.truth.images)) < _FEWEST_IMAGES:
+        if (images := len(self.baseline.truth.images)) < FEWEST_IMAGES:
             return f"With {counted(images, 'image')}, nothing can be told from {numbers}."
         if not mean_ap.significant:
             return f"The difference between {candidate} and {baseline} may be chance: {numbers}."

@@ -17,7 +17,7 @@ _RATES = {"precision": "precision", "recall": "recall", "f1": "f_score"}
 _CLASS_KEYS = [statistic.key for statistic in CLASS_STATISTICS]
 _USUAL_KEYS = [statistic.key for statistic in make_protocol().statistics]
 _OTHER_KEY = re.compile(r"mAR(_\d+)?|mA[PR]_[A-Za-z][\w-]*")
-_RESERVED_ALIAS = re.compile(r"latest|v\d+", re.IGNORECASE)
+_ALIAS = re.compile(r"(?!(latest|v\d+)$)[\w-]{1,200}", re.IGNORECASE)
 
 
 class Check(NamedTuple):
@@ -103,15 +103,13 @@ class Gate:
         for key in keys:
             measure, of_class, name = key.partition("/")
             if measure not in _RATES:
-                values[key] = (result.per_class.get(name, {}) if of_class else result.summary).get(
-                    measure
-                )
+                row = result.per_class.get(name, {}) if of_class else result.summary
+                values[key] = row.get(measure)
                 continue
             iou = result.protocol.iou_thresholds[0]
             point = point or operating_point(result, score_threshold=self.score_threshold, iou=iou)
-            values[key] = (point.per_class.get(name, {}) if of_class else vars(point)).get(
-                _RATES[measure]
-            )
+            rates = point.per_class.get(name, {}) if of_class else vars(point)
+            values[key] = rates.get(_RATES[measure])
         return values
 
     def _check_alias(self) -> None:
@@ -120,9 +118,7 @@ class Gate:
                 raise InputError(
                     "max_class_drop and significant need an alias, to find its holder."
                 )
-        elif not re.fullmatch(r"[\w-]{1,200}", str(self.alias)) or _RESERVED_ALIAS.fullmatch(
-            self.alias
-        ):
+        elif not (isinstance(self.alias, str) and _ALIAS.fullmatch(self.alias)):
             raise InputError(
                 f"alias is {quote(self.alias)}. MLflow takes letters, digits, - and _, and "
                 "reserves 'latest' and names such as 'v1'."

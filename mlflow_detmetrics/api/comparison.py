@@ -39,7 +39,10 @@ def compare_results(
         raise InputError(f"resamples is {quote(resamples)}. Give 1 to {_MOST_RESAMPLES:,}.")
     if not (isinstance(seed, int) and seed >= 0):
         raise InputError(f"seed is {quote(seed)}. Give a whole number from 0.")
-    names = _name(baseline, "the baseline"), _name(candidate, "the candidate")
+    names = (
+        _name(baseline, candidate) or "the baseline",
+        _name(candidate, baseline) or "the candidate",
+    )
     if reason := why_incomparable(baseline, candidate):
         raise InputError(f"Cannot compare {names[0]} and {names[1]}, because {reason}.")
     with progress_bar("Resampling", resamples) as advance:
@@ -55,6 +58,10 @@ def compare_results(
     )
 
 
-def _name(result: Result, otherwise: str) -> str:
-    source = result.source
-    return otherwise if source is None else f"{source.run_name} at step {source.step}"
+def _name(result: Result, other: Result) -> str | None:
+    """A loaded result's run and step. Runs that share their name get the start of their ids."""
+    if (source := result.source) is None:
+        return None
+    is_ambiguous = other.source is not None and other.source.run_name == source.run_name
+    run = f"{source.run_name} ({source.run_id[:8]})" if is_ambiguous else source.run_name
+    return f"{run} at step {source.step}"

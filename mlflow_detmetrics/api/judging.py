@@ -1,5 +1,6 @@
 """Puts a result before a gate: does it pass, and does it deserve the alias?"""
 
+from ..analysis.bootstrap import FEWEST_IMAGES
 from ..analysis.gate import Check, Gate, Holder
 from ..hooks import implementations
 from .comparison import compare_results
@@ -39,6 +40,8 @@ def challenge(gate: Gate, result: Result, holder: Holder | None) -> Check:
         return Check(False, f"{key} {value:.4f} does not beat {theirs}")
     if not gate.significant:
         return Check(True, f"{key} {value:.4f} beats {theirs}")
+    if len(result.truth.images) < FEWEST_IMAGES:
+        return Check(False, f"no gain is significant on fewer than {FEWEST_IMAGES} images")
     comparison = compare_results(holder.result, result)
     gain = comparison.summary.get(key) or comparison.per_class[key.removeprefix("AP/")]
     sure = gain.low is not None and gain.low > 0

@@ -18,7 +18,7 @@ def truth_difference(first: Truth, second: Truth) -> str | None:
     if first.fingerprint != second.fingerprint:
         return _content_difference(first, second)
     offsets = np.abs(_measurements(first) - _measurements(second))
-    for kind, gaps in (("boxes", offsets[:-1].max(axis=0, initial=0)), ("`area`", offsets[-1] / 2)):
+    for kind, gaps in (("boxes", offsets[:-1].max(axis=0, initial=0)), ("areas", offsets[-1])):
         if gaps.max(initial=0) > _PIXELS:
             row = np.argsort(first.kinds, kind="stable")[gaps.argmax()]
             image = first.images.keys[first.image[row]]
@@ -48,11 +48,13 @@ def _content_difference(first: Truth, second: Truth) -> str:
 
 
 def _measurements(truth: Truth) -> FloatArray:
-    """Each side, two diagonals, and the root of the area, each sorted within a kind. `(7, N)`.
+    """Each side, two diagonals, and the area per outline, each sorted within a kind. `(7, N)`.
 
     Sorting makes the objects' order irrelevant, and cannot widen a difference. The diagonals tell
-    objects apart that have traded one coordinate.
+    objects apart that have traded one coordinate. Moving every side by a pixel changes the area by
+    about the outline's length, however thin the box is.
     """
     x, y, width, height = truth.boxes
-    rows = x, y, x + width, y + height, (x + y) / 2, (x - y) / 2, np.sqrt(truth.area)
+    outline = 2 * (width + height) + 4
+    rows = x, y, x + width, y + height, (x + y) / 2, (x - y) / 2, truth.area / outline
     return np.array([row.take(np.lexsort((row, truth.kinds))) for row in rows])

@@ -128,7 +128,9 @@ def _log_evidence(client: MlflowClient, run: Run, parcel: Parcel, standing: Stan
     )
     holder = Standing.read(run.data.tags, slot_tag)
     is_older = parcel.slot == "last" and holder is not None and standing.step < holder.step
-    if is_older or (parcel.slot == "best" and not standing.beats(holder)):
+    best = Standing.read(run.data.tags, keys.tag_key(parcel.prefix, "best"))
+    is_worse = parcel.slot == "best" and standing != best and not standing.beats(holder)
+    if is_older or is_worse:
         return
     shared = run.data.tags.get(truth_tag)
     is_shared = shared in (None, checksum(parcel.truth))

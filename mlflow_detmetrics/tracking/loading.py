@@ -1,5 +1,6 @@
 """`load`: a logged result again, from its evidence."""
 
+import math
 import numbers
 
 from mlflow import MlflowClient
@@ -13,7 +14,7 @@ from .address import current_address
 from .delivery import live_run
 from .logging import flush
 from .slots import SLOTS
-from .standing import Standing
+from .standing import Score, Standing
 from .store import connected, read_artifact
 
 
@@ -33,52 +34,82 @@ def load(run_id: str, *, prefix: str = "val", step: int | str = "last") -> Resul
     address = current_address(str(run_id))
     flush(address)
     with connected(address.tracking_uri) as client:
-        return load_from(client, live_run(client, str(run_id)), prefix, step)
+        return load_from(client, live_run(client, str(run_id)), str(prefix), step)
 
 
 def load_from(client: MlflowClient, run: Run, prefix: str, step: int | str) -> Result:
-    slot, standing = _choose_slot(run, prefix, step)
+    slot, standing = _choose_slot(client, run, prefix, step)
     origin = f"The evidence of run {run.info.run_id} ({prefix}, step {standing.step})"
     folder = f"{run.info.artifact_uri}/{keys.evidence_folder(prefix)}"
     names = keys.key_part(standing.truth_file), f"{slot}.npz"
     files = (read_artifact(client, f"{folder}/{name}", f"{origin} is missing") for name in names)
     result, stored_step = unpack_evidence(Evidence(*files), origin)
-    if stored_step != standing.step:
+    is_as_tagged = math.isclose(result.summary["mAP"] or 0, standing.mean_ap or 0, abs_tol=1e-9)
+    if stored_step != standing.step or not is_as_tagged:
         raise InputError(
-            f"{origin} has just been replaced by that of step {stored_step}. Try again."
+            f"{origin} has been replaced by another evaluation's, of step {stored_step}. Try "
+            "again. If the job that logged it has died, run `mlflow-detmetrics sync` first."
         )
     result.source = Source(run.info.run_id, run.info.run_name, prefix, stored_step)
     return result
 
 
-def _choose_slot(run: Run, prefix: str, step: int | str) -> tuple[str, Standing]:
-    tags = run.data.tags
-    found = {slot: Standing.read(tags, keys.evidence_tag(prefix, slot)) for slot in SLOTS}
-    held = {slot: standing for slot, standing in found.items() if standing is not None}
-    if not held:
-        logged = [
-            key.removesuffix("/best/mAP") for key in run.data.metrics if key.endswith("/best/mAP")
-        ]
-        if prefix in logged:
-            cause = "It was logged with evidence=False, or waits for `mlflow-detmetrics sync`"
-        else:
-            cause = f"Other settings give other prefixes. It has {examples(logged, 10) or 'none'}"
-        raise InputError(f"Run {run.info.run_id} has no evidence under {quote(prefix)}. {cause}.")
+def evaluations_in(client: MlflowClient, run: Run, prefix: str) -> list[Score]:
+    """A run's distinct evaluations: any that only a slot holds, then the rest, oldest first."""
+    history = client.get_metric_history(run.info.run_id, f"{prefix}/mAP")
+    logged = [(point.step, point.value) for point in sorted(history, key=lambda p: p.timestamp)]
+    kept = [standing.score for standing in _held_slots(run, prefix).values()]
+    return list(dict.fromkeys(reversed(kept + logged)))[::-1]
+
+
+def _held_slots(run: Run, prefix: str) -> dict[str, Standing]:
+    found = {slot: Standing.read(run.data.tags, keys.evidence_tag(prefix, slot)) for slot in SLOTS}
+    return {slot: standing for slot, standing in found.items() if standing is not None}
+
+
+def _choose_slot(
+    client: MlflowClient, run: Run, prefix: str, step: int | str
+) -> tuple[str, Standing]:
     if step not in SLOTS and not isinstance(step, numbers.Integral):
         raise InputError(f"step is {quote(step)}. Give a number, or one of {examples(SLOTS)}.")
-
-    # The scalars say which step is meant, because a slot can lag behind them after a crash.
-    best = Standing.read(tags, keys.tag_key(prefix, "best"))
-    meant = {
-        "last": tags.get(keys.tag_key(prefix, "last_step")),
-        "best": best.step if best else None,
-    }
-    number = meant.get(step) if isinstance(step, str) else step
-    for slot in [step] if isinstance(step, str) else ["checkpoint", "last", "best"]:
-        if slot in held and (number is None or held[slot].step == int(number)):
+    if not (held := _held_slots(run, prefix)):
+        raise _no_evidence(run, prefix)
+    meant = _meant(client, run, prefix, step)
+    for slot in sorted(held, key=lambda slot: slot != step):
+        if held[slot].score == meant or (meant is None and slot == step):
             return slot, held[slot]
+    wanted = f"step {step}" if meant is None else f"step {meant[0]} (mAP {meant[1] or 0:.4f})"
     kept = ", ".join(f"{standing.step} ({slot})" for slot, standing in held.items())
     raise InputError(
-        f"Run {run.info.run_id} has no evidence of step {step if number is None else number}. "
-        f"It keeps the steps {kept}. To keep another, log it with checkpoint=True."
+        f"Run {run.info.run_id} has no evidence of {wanted}. It keeps the steps {kept}. "
+        "To keep another, log it with checkpoint=True."
     )
+
+
+def _meant(client: MlflowClient, run: Run, prefix: str, step: int | str) -> Score | None:
+    """The evaluation that the scalars call `step`, because a slot can lag behind them."""
+    if step == "checkpoint":
+        return None
+    if step == "best":
+        best = Standing.read(run.data.tags, keys.tag_key(prefix, "best"))
+        return best.score if best else None
+    number = run.data.tags.get(keys.tag_key(prefix, "last_step")) if step == "last" else step
+    scores = [each for each in evaluations_in(client, run, prefix) if str(each[0]) == str(number)]
+    if step != "last" and len(scores) > 1:
+        raise InputError(
+            f"Run {run.info.run_id} has {len(scores)} different evaluations at step {step}. "
+            f"Name the one that you mean by one of {examples(SLOTS)}, or log it at a new step."
+        )
+    return scores[-1] if scores else None
+
+
+def _no_evidence(run: Run, prefix: str) -> InputError:
+    ending = "/best/mAP"
+    logged = [key.removesuffix(ending) for key in run.data.metrics if key.endswith(ending)]
+    if prefix in logged:
+        cause = "It was logged with evidence=False, or waits for `mlflow-detmetrics sync`"
+    elif logged:
+        cause = f"Give its whole prefix (--prefix). It has {examples(logged, 10)}"
+    else:
+        cause = "It has no detection metrics: log some with `log`, `autolog` or `eval`"
+    return InputError(f"Run {run.info.run_id} has no evidence under {quote(prefix)}. {cause}.")

@@ -6,21 +6,22 @@ from dataclasses import asdict, dataclass, replace
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
+from mlflow.entities.model_registry import ModelVersion
 
 from ..analysis.comparison import why_incomparable
 from ..analysis.gate import Gate, Holder
 from ..api.judging import challenge, run_checks
 from ..api.result import Result, Source
 from ..engine.settings import options_of
-from ..errors import InputError
+from ..errors import InputError, quote
 from . import keys
 from .address import current_address
 from .aliases import Contest
 from .delivery import live_run, log_files
-from .loading import load_from
+from .loading import evaluations_in, load_from
 from .logging import flush
 from .store import connected
-from .versions import Model, ensure_version, located, result_of
+from .versions import ensure_version, find_version, located, result_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +70,8 @@ def register(
         InputError: A key of the gate, the step or the model cannot be found.
         TrackingError: MLflow cannot be reached, or refuses.
     """
+    if not isinstance(gate, Gate):
+        raise InputError(f"register takes a Gate first, not {quote(gate)}.")
     address = current_address(str(run_id))
     flush(address)
     with connected(address.tracking_uri) as client:
@@ -92,31 +95,56 @@ def register_result(
     gate.check_keys(result.protocol, result.per_class)
     run = live_run(client, source.run_id)
     with located(client, model) as found:
-        decision = _decide(client, run, gate, result, source, None if dry_run else found)
-    if not dry_run:
-        _record(client, run, gate, source, decision)
+        holder = None
+        if gate.alias:
+            holder = _holder(client, Contest(client, gate.name, gate.alias), result)
+        decision = _judge(gate, result, holder, source.step)
+        if decision.passed and dry_run:
+            version = find_version(client, gate.name, found, result, source)
+            decision = _forecast(client, gate, result, holder, decision, version)
+        elif decision.passed:
+            version, is_new = ensure_version(client, run, gate.name, found, result, source)
+            decision = _promote(client, gate, result, decision, version, is_new=is_new)
+    if dry_run:
+        return decision.adding("This is a dry run: nothing was written.")
+    _record(client, run, gate, source, decision)
     return decision
 
 
-def _decide(
-    client: MlflowClient, run: Run, gate: Gate, result: Result, source: Source, model: Model | None
-) -> Decision:
-    """Without a `model`, nothing is written."""
-    holder = _holder(client, Contest(client, gate.name, gate.alias), result) if gate.alias else None
+def _judge(gate: Gate, result: Result, holder: Holder | None, step: int) -> Decision:
     checks = sorted(run_checks(gate, result, holder), key=lambda check: check.passed)
     passed, reasons = all(check.passed for check in checks), [check.reason for check in checks]
-    decision = Decision(name=gate.name, step=source.step, passed=passed, reasons=reasons)
-    if not passed:
-        return decision
-    if model is None:
-        if gate.alias:
-            wins, why = challenge(gate, result, holder)
-            decision = decision.adding(
-                f"The alias {gate.alias} would {'move' if wins else 'stay'}: {why}."
-            )
-        return decision.adding("This is a dry run: nothing was registered.")
+    return Decision(name=gate.name, step=step, passed=passed, reasons=reasons)
 
-    version, is_new = ensure_version(client, run, gate.name, model, result, source)
+
+def _forecast(
+    client: MlflowClient,
+    gate: Gate,
+    result: Result,
+    holder: Holder | None,
+    decision: Decision,
+    version: ModelVersion | None,
+) -> Decision:
+    """What `_promote` would do with a model that has passed, and may have a `version` already."""
+    if version is not None:
+        decision = decision.adding(f"It is registered already, as version {version.version}.")
+    if not gate.alias:
+        return decision
+    contest = Contest(client, gate.name, gate.alias)
+    why_settled = version and _settled(contest, holder, int(version.version))
+    wins, why = (False, why_settled) if why_settled else challenge(gate, result, holder)
+    return decision.adding(f"The alias {gate.alias} would {'move' if wins else 'stay'}: {why}.")
+
+
+def _promote(
+    client: MlflowClient,
+    gate: Gate,
+    result: Result,
+    decision: Decision,
+    version: ModelVersion,
+    *,
+    is_new: bool,
+) -> Decision:
     outcome = "Registered as" if is_new else "It is registered already, as"
     decision = replace(decision, version=version.version)
     decision = decision.adding(f"{outcome} version {version.version}.")
@@ -133,10 +161,8 @@ def _contest_alias(
     """Whether the alias has moved to `version`, and why. Its holder may be new since the upload."""
     contest = Contest(client, gate.name, alias)
     holder = _holder(client, contest, result)
-    if holder is not None and int(holder.version) == version:
-        return False, "this version has it already"
-    if contest.has_decided(version):
-        return False, "that was decided when this version was registered, and a rollback stands"
+    if why_settled := _settled(contest, holder, version):
+        return False, why_settled
     wins, why = challenge(gate, result, holder)
     if not wins:
         if holder is None or holder.result is not None:
@@ -156,6 +182,15 @@ def _contest_alias(
     )
 
 
+def _settled(contest: Contest, holder: Holder | None, version: int) -> str | None:
+    """Why a version that was registered before does not bid again, if it does not."""
+    if holder is not None and int(holder.version) == version:
+        return "this version has it already"
+    if contest.has_decided(version):
+        return "a version bids for it only once, so that a rollback stands"
+    return None
+
+
 def _holder(client: MlflowClient, contest: Contest, result: Result) -> Holder | None:
     if (version := contest.holder()) is None:
         return None
@@ -168,17 +203,17 @@ def _holder(client: MlflowClient, contest: Contest, result: Result) -> Holder | 
 
 
 def _require_one_evaluation(client: MlflowClient, run: Run, prefix: str) -> None:
-    history = client.get_metric_history(run.info.run_id, f"{prefix}/mAP")
-    if len(history) > 1:
+    if (count := len(evaluations_in(client, run, prefix))) > 1:
         raise InputError(
-            f"Run {run.info.run_id} has {len(history):,} evaluations. Say which one is of these "
-            "weights, with step (--step): a number, 'best' or 'last'."
+            f"Run {run.info.run_id} has {count:,} evaluations. Say which one is of these "
+            "weights, with step (--step): a number, 'best', 'last' or 'checkpoint'."
         )
 
 
 def _record(client: MlflowClient, run: Run, gate: Gate, source: Source, decision: Decision) -> None:
     name = keys.key_part(gate.name)
-    record = json.dumps({**asdict(decision), "gate": vars(gate)}, indent=2, default=str)
+    rules = vars(gate) | {"options": list(gate.options)}  # Their values may be credentials.
+    record = json.dumps({**asdict(decision), "gate": rules}, indent=2, default=str)
     tag = keys.tag_key(source.prefix, f"gate.{name}")
     tags = {tag: "passed" if decision.passed else "failed"}
     tags[f"{tag}.reasons"] = " ".join(decision.reasons)[:5000]

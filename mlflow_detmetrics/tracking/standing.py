@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 import msgspec
 
+Score = tuple[int, float | None]  # Step and mAP: a step alone can have been logged twice.
+
 
 class Standing(msgspec.Struct, omit_defaults=True):
     """`truth_file` is for a slot of evidence: the file that holds its truth."""
@@ -16,6 +18,10 @@ class Standing(msgspec.Struct, omit_defaults=True):
     @classmethod
     def read(cls, tags: Mapping[str, str], key: str) -> "Standing | None":
         return msgspec.json.decode(tags[key], type=cls) if key in tags else None
+
+    @property
+    def score(self) -> Score:
+        return self.step, self.mean_ap
 
     def tag(self) -> str:
         return msgspec.json.encode(self).decode()

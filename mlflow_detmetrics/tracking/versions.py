@@ -20,7 +20,7 @@ from ..api.result import Result, Source
 from ..engine.settings import options_of
 from ..errors import InputError, quote
 from . import keys
-from .address import public_uri
+from .address import current_address, public_uri
 from .failures import describe, is_outage
 from .store import downloaded, read_artifact
 
@@ -40,14 +40,15 @@ class Model(NamedTuple):
 @contextmanager
 def located(client: MlflowClient, model: str | os.PathLike[str]) -> Iterator[Model]:
     """Find `model`, because the registry would take a pointer to nothing."""
-    given = os.fspath(model)
+    if not isinstance(model, str | os.PathLike) or not (given := os.fspath(model)):
+        raise InputError(f"model is {quote(model)}. Give the path of weights, or an MLflow URI.")
     if not re.match(r"[a-z][\w+.-]+:/", given):
         yield _local(Path(given).expanduser(), given)
         return
     with ExitStack() as stack:
         try:
             if logged := re.fullmatch(r"models:/(m-\w+)/?", given):
-                found = Model(client.get_logged_model(logged[1]).model_id, model_id=logged[1])
+                found = _logged(client, logged[1])
             else:  # A copy, since a run's files can be overwritten after the gate has passed them.
                 found = _local(stack.enter_context(downloaded(client, given)), given)
         except (MlflowException, OSError) as error:
@@ -68,22 +69,27 @@ def our_versions(client: MlflowClient, name: str) -> list[ModelVersion]:
     return sorted((each for each in versions if each.name == name), key=lambda v: int(v.version))
 
 
+def find_version(
+    client: MlflowClient, name: str, model: Model, result: Result, source: Source
+) -> ModelVersion | None:
+    """The first version that was made of this model and evaluation."""
+    identity = _identity(model, result, source)
+    twins = (v for v in our_versions(client, name) if v.tags.get(_IDENTITY_TAG) == identity)
+    return next(twins, None)
+
+
 def ensure_version(
     client: MlflowClient, run: Run, name: str, model: Model, result: Result, source: Source
 ) -> tuple[ModelVersion, bool]:
     """The version for this model and evaluation, and whether it is new."""
-    identity = keys.digest(f"{source.run_id} {source.prefix} {source.step} {model.digest}", 32)
-
-    def twins() -> list[ModelVersion]:
-        return [v for v in our_versions(client, name) if v.tags.get(_IDENTITY_TAG) == identity]
-
-    if existing := twins():
-        return existing[0], False
+    if existing := find_version(client, name, model, result, source):
+        return existing, False
     try:
         client.create_registered_model(name)
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
+    identity = _identity(model, result, source)
     folder = f"detmetrics/{identity}"
     model_id = _store(client, run, model, folder, pack_evidence(result), source.step)
     tags = _describing_tags(result, source) | {
@@ -91,10 +97,8 @@ def ensure_version(
         _IDENTITY_TAG: identity,
         _EVIDENCE_TAG: f"{model_id}/{folder}",
     }
-    made = client.create_model_version(
-        name, f"models:/{model_id}", run_id=source.run_id, tags=tags, model_id=model_id
-    )
-    first = next(iter(twins()), made)
+    made = _create_version(client, name, model_id, tags)
+    first = find_version(client, name, model, result, source) or made
     if first.version != made.version:  # The same registration, racing with itself.
         client.delete_model_version(name, made.version)
     return first, first.version == made.version
@@ -116,7 +120,26 @@ def result_of(client: MlflowClient, version: ModelVersion) -> Result:
     return unpack_evidence(Evidence(*files), "its evidence")[0]
 
 
+def _identity(model: Model, result: Result, source: Source) -> str:
+    """A step can be logged twice, so its number alone does not identify an evaluation."""
+    evaluation = f"{source.step} {result.truth.fingerprint} {result.summary['mAP'] or 0:.9f}"
+    return keys.digest(f"{source.run_id} {source.prefix} {evaluation} {model.digest}", 32)
+
+
+def _logged(client: MlflowClient, model_id: str) -> Model:
+    if not client.list_logged_model_artifacts(model_id):
+        raise InputError(f"The logged model {model_id} has no files. Log its weights first.")
+    return Model(model_id, model_id=model_id)
+
+
 def _local(path: Path, given: str) -> Model:
+    try:
+        return Model(_digest(path, given), path=path)
+    except OSError as error:
+        raise InputError(f"The weights cannot be read: {error}.") from None
+
+
+def _digest(path: Path, given: str) -> str:
     files = sorted(each for each in [path, *path.rglob("*")] if each.is_file())
     if not any(file.stat().st_size for file in files):
         raise InputError(
@@ -128,7 +151,7 @@ def _local(path: Path, given: str) -> Model:
         with file.open("rb") as content:
             while block := content.read(1 << 20):
                 digest.update(block)
-    return Model(digest.hexdigest(), path=path)
+    return digest.hexdigest()
 
 
 def _store(
@@ -152,9 +175,20 @@ def _store(
     return model_id
 
 
+def _create_version(
+    client: MlflowClient, name: str, model_id: str, tags: dict[str, str]
+) -> ModelVersion:
+    """Its run is the model's own, as a server requires, and need not be the evaluation's."""
+    logged = client.get_logged_model(model_id)
+    # A database registry looks `models:/` up in the process's current store, not in the client's.
+    is_current = client.tracking_uri == current_address().tracking_uri
+    uri = logged.model_uri if is_current else logged.artifact_location
+    return client.create_model_version(name, uri, logged.source_run_id, tags, model_id=model_id)
+
+
 def _describing_tags(result: Result, source: Source) -> dict[str, str]:
     tags = {key: repr(value) for key, value in result.summary.items() if value is not None}
-    tags |= {"prefix": source.prefix, "step": str(source.step)}
+    tags |= {"run_id": source.run_id, "prefix": source.prefix, "step": str(source.step)}
     tags["fingerprint"] = result.truth.fingerprint
     tags["settings"] = json.dumps(options_of(result.protocol))
     return {f"detmetrics.{name}": value for name, value in tags.items()}
