@@ -13,11 +13,13 @@ from typing import Any
 from ..data.boxes import check_box_format
 from ..tracking.address import Address, current_address
 from .lightning import PACKAGES
+from .lightning_checkpoints import best_path, watching_saves
 from .lightning_evaluation import Evaluation, Extract
 from .lightning_trainer import class_names, evaluation_loops, logger_address, logger_step
 from .pixels import OriginalPixels
 from .recorder import Recorder
 from .settings import Settings
+from .weights import Weights, weights_of
 
 # Kept on `trainer.state`, which spawned processes hand back to their parent.
 _OWN_RUN = "detmetrics_own_run_id"
@@ -40,6 +42,7 @@ class _Follower(*_callback_classes()):  # type: ignore[misc]
         self._parent_address: Address | None = None
         self._recorder: Recorder | None = None
         self._evaluation: Evaluation | None = None
+        self._weights: Weights | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """A spawned process cannot see which run is active in its parent."""
@@ -52,11 +55,20 @@ class _Follower(*_callback_classes()):  # type: ignore[misc]
         self._recorder = Recorder("Lightning", self._settings)
         self._recorder.own_run_id = getattr(trainer.state, _OWN_RUN, None)
         self._pixels, self._undo = OriginalPixels(), ExitStack()
+        self._has_fitted = False
+        if stage == "fit":
+            self._undo.enter_context(watching_saves(trainer, self._recorder.checkpoints))
         if trainer.world_size > 1:
             for loop in evaluation_loops(trainer):
                 self._join_when_skipped(trainer, loop)
         if trainer.strategy.launcher and multiprocessing.parent_process():
             threading._register_atexit(self._fail_if_unfinished, trainer)  # type: ignore[attr-defined]
+
+    def on_train_start(self, trainer: Any, pl_module: Any) -> None:
+        if self._recorder and self._settings.gate:
+            with self._recorder.guard():
+                self._recorder.class_names = class_names(trainer)
+            self._recorder.check_gate(self._recorder.class_names)
 
     def on_validation_start(self, trainer: Any, pl_module: Any) -> None:
         if self._recorder and not trainer.sanity_checking:
@@ -69,6 +81,9 @@ class _Follower(*_callback_classes()):  # type: ignore[misc]
     def on_validation_batch_start(
         self, trainer: Any, pl_module: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
     ) -> None:
+        # Only now, because a callback that averages weights swaps them in after the start.
+        if self._evaluation and self._weights is None and trainer.state.fn == "fit":
+            self._weights = weights_of(pl_module, trainer.global_step)
         self._tell(lambda evaluation: evaluation.begin_batch(batch, dataloader_idx))
 
     def on_validation_batch_end(
@@ -95,13 +110,19 @@ class _Follower(*_callback_classes()):  # type: ignore[misc]
             self._recorder.class_names = class_names(trainer)
             step, address = logger_step(trainer), self._address(trainer)
             run_id, tracking_uri = address.run_id, address.tracking_uri
-        self._recorder.end_evaluation(step, run_id=run_id, tracking_uri=tracking_uri)
+        weights, self._weights = self._weights, None
+        self._recorder.end_evaluation(
+            step, run_id=run_id, tracking_uri=tracking_uri, weights=weights
+        )
 
     on_test_start = on_validation_start
     on_test_batch_start = on_validation_batch_start
     on_test_batch_end = on_validation_batch_end
     on_test_epoch_end = on_validation_epoch_end
     on_test_end = on_validation_end
+
+    def on_fit_end(self, trainer: Any, pl_module: Any) -> None:
+        self._has_fitted = True  # The tuner's trial fits never get here.
 
     def teardown(self, trainer: Any, pl_module: Any, stage: str) -> None:
         self._finish(trainer, failed=False)
@@ -154,7 +175,11 @@ class _Follower(*_callback_classes()):  # type: ignore[misc]
             return
         self._close_evaluation()
         self._undo.close()
-        self._recorder.finish(failed=failed)
+        self._weights = None
+        if self._has_fitted and not failed:
+            self._recorder.end_training(best_path(trainer))
+        else:
+            self._recorder.finish(failed=failed)
         setattr(trainer.state, _OWN_RUN, self._recorder.own_run_id)
         self._recorder = None
 

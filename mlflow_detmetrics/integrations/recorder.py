@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from ..api.distributed import gather, in_sampler_order, rank
@@ -15,16 +15,20 @@ from ..data.truth import ClassNames, Truth, names_by_id
 from ..errors import InputError
 from ..tracking.address import Address, current_address, without_credentials
 from ..tracking.logging import finish_logbook, logbook_for
+from .checkpoints import Checkpoints, Evaluated
+from .registration import register_checkpoint
 from .settings import Settings
+from .weights import Weights
 
 _logger = logging.getLogger(__name__)
 
 
 class Recorder:
-    """Follows one job, from its first evaluation to `finish`. None of its methods raises.
+    """Follows one job, from its first evaluation to `finish`. Only `check_gate` raises.
 
     Attributes:
         class_names: For the integration to set, from the model or the data set.
+        checkpoints: For the integration to tell when the best checkpoint is saved.
         own_run_id: The run of our own that `finish` has ended. As a `run_id`, it is continued.
     """
 
@@ -32,15 +36,16 @@ class Recorder:
         self.framework, self.settings = framework, settings
         self.class_names: ClassNames | None = None
         self.own_run_id: str | None = None
+        self.checkpoints = Checkpoints()
         self._batches: dict[str, list[Batch]] = defaultdict(list)
-        self._spoilt = False
+        self._spoilt = self._gate_is_checked = False
         self._addresses: set[Address] = set()
         self._said: set[str] = set()
 
     def say_once(self, message: str) -> None:
         if message not in self._said:
             self._said.add(message)
-            _logger.warning("mlflow-detmetrics, in %s: %s", self.framework, message)
+            self._say(message)
 
     @contextmanager
     def guard(self) -> Iterator[None]:
@@ -57,6 +62,12 @@ class Recorder:
                 self._said.add(kind)
                 cause = str(error) if isinstance(error, InputError) else repr(error)
                 self.say_once(f"{without_credentials(cause, '')} That evaluation is not logged.")
+
+    def check_gate(self, class_names: ClassNames | None) -> None:
+        """Before training: refuse a class in the gate that the model does not have."""
+        gate, settings = self.settings.gate, self.settings
+        if gate and class_names and not (settings.truths or settings.class_names):
+            gate.check_keys(settings.protocol(), names_by_id(class_names).values())
 
     def begin_evaluation(self) -> None:
         self._batches.clear()
@@ -75,11 +86,18 @@ class Recorder:
                 self._batches[prefix].append(batch._replace(objects=None) if has_truth else batch)
 
     def end_evaluation(
-        self, step: int | None, *, run_id: str | None = None, tracking_uri: str | None = None
+        self,
+        step: int | None,
+        *,
+        run_id: str | None = None,
+        tracking_uri: str | None = None,
+        weights: Weights | None = None,
+        shown: bool = True,
     ) -> None:
         """Score what all ranks have collected, and log it on rank 0. Every rank must call it.
 
         Without the framework's `run_id`, it goes to the active run, or else to one of our own.
+        With `weights`, it can be a checkpoint's. One that is not `shown` adds no point to the run.
         """
         with self.guard():
             for prefix, result in self._score().items():
@@ -88,18 +106,53 @@ class Recorder:
                 self._addresses.add(address)
                 logbook = logbook_for(address)
                 logbook.ends_run |= address.run_id == self.own_run_id
-                logbook.add(result, prefix, step, self.settings.log_options)
+                entry = logbook.add(result, prefix, step, self.settings.log_options, shown=shown)
+                self._warn_of_unknown_keys(entry.prefix, result)
+                if weights is not None:
+                    self.checkpoints.evaluated(Evaluated(entry, logbook, weights))
                 if self.settings.synchronous:
                     logbook.flush()
         self.begin_evaluation()
 
+    def end_training(self, best: str | None, *, leave_out: Sequence[str] = ()) -> None:
+        """Finish a training that has ended well, and take its `best` checkpoint through the gate.
+
+        Args:
+            leave_out: Patterns of the files in that folder that are no part of the model.
+        """
+        checkpoints, gate = self.checkpoints, self.settings.gate
+        checkpoints.settle(best)
+        self.finish()
+        if gate is None or rank() != 0:
+            return
+        evaluation = checkpoints.evaluation(gate.prefix)
+        if isinstance(evaluation, str):
+            self._say(f"Nothing is registered, because {evaluation}.")
+        elif problem := register_checkpoint(gate, evaluation, str(best), leave_out):
+            self._say(problem)
+
     def finish(self, *, failed: bool = False) -> None:
         """Add what is logged once per run, and end the run if it is ours."""
+        checkpoints, self.checkpoints = self.checkpoints, Checkpoints()
         with self.guard():
+            if self.settings.log_options.evidence or self.settings.gate:
+                checkpoints.keep_evidence()
             while self._addresses:
                 logbook = finish_logbook(self._addresses.pop(), "FAILED" if failed else "FINISHED")
                 if logbook is not None and logbook.ends_run:
                     self.own_run_id = logbook.courier.address.run_id
+
+    def _say(self, message: str) -> None:
+        _logger.warning("mlflow-detmetrics, in %s: %s", self.framework, message)
+
+    def _warn_of_unknown_keys(self, prefix: str, result: Result) -> None:
+        gate = self.settings.gate
+        if gate and gate.prefix == prefix and not self._gate_is_checked:
+            self._gate_is_checked = True
+            try:
+                gate.check_keys(result.protocol, result.per_class)
+            except InputError as error:
+                self._say(f"{error} Training goes on, but this gate cannot register its model.")
 
     def _score(self) -> dict[str, Result]:
         shares = gather(None if self._spoilt else dict(self._batches))

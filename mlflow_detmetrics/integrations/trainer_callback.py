@@ -1,19 +1,22 @@
 """The callback for the Transformers `Trainer`.
 
-No callback event marks the start of an evaluation or a failure of training, so `train` and
-`evaluation_loop` are wrapped. The wrappers do nothing for a Trainer without this callback.
+No callback event marks the start of an evaluation or a failure of training, or tells what is
+saved, so `train`, `evaluation_loop` and `save_model` are wrapped. The wrappers do nothing for a
+Trainer without this callback.
 """
 
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import cache, partial, wraps
+from pathlib import Path
 from typing import Any
 
 import transformers
 
 from ..data.batch import PerImage
 from ..data.boxes import check_box_format
+from ..data.truth import ClassNames
 from ..errors import InputError
 from ..tracking.address import current_address
 from ..tracking.keys import key_part
@@ -21,8 +24,20 @@ from .detr import detector_in, read_detr_batch
 from .recorder import Recorder
 from .settings import Settings
 from .trainer_batches import Positions, watching
+from .weights import Weights, weights_of
 
 Convert = Callable[[Mapping[str, Any], Any], tuple[PerImage, PerImage | None]]
+
+# What a checkpoint holds only so that training can resume.
+_TRAINING_STATE = (
+    "*optimizer*",
+    "scheduler.pt",
+    "scaler.pt",
+    "rng_state*",
+    "global_step*",
+    "trainer_state.json",
+    "training_args.bin",
+)
 
 
 class Follower(transformers.TrainerCallback):  # type: ignore[misc]
@@ -35,24 +50,38 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
         self._run_id: str | None = None
         self._is_training = self._has_trained = self._logger_owns_run = False
         self._has_watched = False
+        self._weights: Weights | None = None
+        self._last_saved: str | None = None
 
     @contextmanager
-    def training(self) -> Iterator[None]:
+    def training(self, trainer: Any) -> Iterator[None]:
+        self._recorder.check_gate(_class_names(trainer.model))
         if self._has_trained:  # Steps begin again, as in each trial of a search.
             self._run_id = self._recorder.own_run_id = None
-        self._is_training, failed = True, True
+        self._is_training, self._last_saved = True, None
         try:
             yield
-            failed = False
+        except BaseException:
+            self._recorder.finish(failed=True)
+            raise
         finally:
             self._is_training, self._has_trained = False, True
-            self._recorder.finish(failed=failed)
+        is_ranked = trainer.args.metric_for_best_model is not None
+        best = trainer.state.best_model_checkpoint if is_ranked else self._last_saved
+        self._recorder.end_training(best, leave_out=_TRAINING_STATE)
+
+    def saved(self, trainer: Any, folder: str) -> None:
+        """Without a metric to rank them by, the latest checkpoint is the best."""
+        step = trainer.state.global_step
+        if self._is_training and Path(folder).name == f"checkpoint-{step}":
+            self._last_saved = folder
+            if trainer.args.metric_for_best_model is None or trainer.state.best_global_step == step:
+                self._recorder.checkpoints.saved_best(folder, weights_of(trainer.model, step))
 
     @contextmanager
     def evaluating(self, trainer: Any, loader: Any, metric_key_prefix: str) -> Iterator[None]:
         self._recorder.begin_evaluation()
-        config = getattr(detector_in(trainer.model) or trainer.model, "config", None)
-        self._recorder.class_names = getattr(config, "id2label", None)
+        self._recorder.class_names = _class_names(trainer.model)
         callbacks = trainer.callback_handler.callbacks
         self._logger_owns_run = any(getattr(each, "_auto_end_run", False) for each in callbacks)
         args = trainer.args
@@ -61,6 +90,8 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
         self._has_watched = True
         with watching(trainer, see):
             yield
+        if self._is_training:
+            self._weights = weights_of(trainer.model, trainer.state.global_step)
 
     def on_epoch_begin(self, *_args: Any, **_kwargs: Any) -> None:
         self._choose_run()  # The Trainer's own run is open now, and may close before we log.
@@ -70,7 +101,8 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
             self._recorder.say_once("Nothing is logged: Trainer.evaluation_loop was not called.")
         self._choose_run()
         run_id = self._run_id or self._recorder.own_run_id
-        self._recorder.end_evaluation(state.global_step, run_id=run_id)
+        weights, self._weights = self._weights, None
+        self._recorder.end_evaluation(state.global_step, run_id=run_id, weights=weights)
         if not self._is_training:
             self._recorder.finish()
 
@@ -135,7 +167,7 @@ def wrappers(follower_of: Callable[[Any], Follower | None]) -> dict[str, Callabl
 
     def train(original: Callable[..., Any], trainer: Any, *args: Any, **kwargs: Any) -> Any:
         follower = follower_of(trainer)
-        with follower.training() if follower else nullcontext():
+        with follower.training(trainer) if follower else nullcontext():
             return original(trainer, *args, **kwargs)
 
     def evaluation_loop(
@@ -145,7 +177,18 @@ def wrappers(follower_of: Callable[[Any], Follower | None]) -> dict[str, Callabl
         with follower.evaluating(trainer, dataloader, prefix) if follower else nullcontext():
             return original(trainer, dataloader, *args, **kwargs)
 
-    return {"train": train, "evaluation_loop": evaluation_loop}
+    def save_model(
+        original: Callable[..., Any],
+        trainer: Any,
+        output_dir: Any = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        original(trainer, output_dir, *args, **kwargs)
+        if output_dir is not None and (follower := follower_of(trainer)):
+            follower.saved(trainer, str(output_dir))
+
+    return {"train": train, "evaluation_loop": evaluation_loop, "save_model": save_model}
 
 
 @cache
@@ -158,6 +201,10 @@ def _wrap_trainer() -> None:
 
 def _through(wrapper: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
     return wraps(original)(lambda *args, **kwargs: wrapper(original, *args, **kwargs))
+
+
+def _class_names(model: Any) -> ClassNames | None:
+    return getattr(getattr(detector_in(model) or model, "config", None), "id2label", None)
 
 
 def _split(metric_key_prefix: str) -> str:

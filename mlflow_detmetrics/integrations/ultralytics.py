@@ -19,6 +19,7 @@ from ..tracking.address import current_address
 from .autolog import Attachment
 from .recorder import Recorder
 from .settings import Settings
+from .weights import Weights
 
 _FRAMEWORK = "Ultralytics"
 _TASKS_WITH_BOXES = ("detect", "segment", "pose")
@@ -48,6 +49,8 @@ def detmetrics_attach(attachment: Attachment) -> None:
 
 def _train(attachment: Attachment, train: Method, trainer: Any) -> Any:
     recorder = attachment.recorder(_FRAMEWORK)
+    if trainer.args.task in _TASKS_WITH_BOXES:
+        recorder.check_gate(trainer.data.get("names"))
     with recorder.guard():
         if trainer.ddp:  # Fresh processes do the training. They get a pickle of the callbacks.
             trainer.callbacks["mlflow_detmetrics"] = [_AutologOnArrival(attachment.settings)]
@@ -60,8 +63,14 @@ def _train(attachment: Attachment, train: Method, trainer: Any) -> Any:
 
 def _run_callbacks(run_callbacks: Method, trainer: Any, event: str) -> Any:
     """Finish before Ultralytics ends its run. A training that raises goes straight to teardown."""
-    if event in ("on_train_end", "teardown") and (training := _training.get()):
-        training.recorder.finish(failed=event == "teardown")
+    if training := _training.get():
+        recorder = training.recorder
+        if event == "on_model_save" and trainer.best_fitness == trainer.fitness:
+            recorder.checkpoints.saved_best(trainer.best, Weights(trainer.epoch))
+        elif event == "on_train_end":
+            recorder.end_training(str(trainer.best) if trainer.best.exists() else None)
+        elif event == "teardown":
+            recorder.finish(failed=True)
     return run_callbacks(trainer, event)
 
 
@@ -76,11 +85,17 @@ def _validate(
         return stats
     trainer, recorder = training
     if validator is trainer.validator and trainer not in (*args, *kwargs.values()):
-        return run()  # The closing validation of best.pt, whose epoch is on the curve already.
+        # The closing validation. Its epoch is on the curve already, but only this one is of
+        # best.pt itself, which is saved in half precision.
+        best = recorder.checkpoints.best
+        step = None if best is None else best.step
+        return _record(run, validator, recorder, step, weights=best, shown=False)
     return _record(run, validator, recorder, step=getattr(trainer, "epoch", None))
 
 
-def _record(run: Callable[[], Any], validator: Any, recorder: Recorder, step: int | None) -> Any:
+def _record(
+    run: Callable[[], Any], validator: Any, recorder: Recorder, step: int | None, **options: Any
+) -> Any:
     """Run a validation and log it. Every rank comes through here."""
     if (task := validator.args.task) not in _TASKS_WITH_BOXES:
         if task != "classify":
@@ -90,7 +105,7 @@ def _record(run: Callable[[], Any], validator: Any, recorder: Recorder, step: in
         stats = run()
     with recorder.guard():
         recorder.class_names = {0: "item"} if validator.args.single_cls else validator.names
-    recorder.end_evaluation(step)
+    recorder.end_evaluation(step, **options)
     return stats
 
 

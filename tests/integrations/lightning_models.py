@@ -117,3 +117,14 @@ def trainer(package=pl, **options):
 
 def logged(run, prefix="val"):
     return {key: run.data.metrics[f"{prefix}/{key}"] for key in KEYS}
+
+
+class Drifting(Replay):
+    """Its loss is least in epoch 1, its mAP greatest in epoch 2, and each epoch has its own."""
+
+    LOSSES, SHIFTS = (3.0, 1.0, 2.0, 4.0), (9, 4, 0, 6)
+
+    def validation_step(self, batch, batch_idx):
+        self.log("val_loss", self.LOSSES[self.current_epoch], batch_size=1)
+        shift = self.SHIFTS[self.current_epoch]
+        return [{**image, "boxes": image["boxes"] + shift} for image in batch[0]], batch[1]

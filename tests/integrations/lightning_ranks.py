@@ -3,10 +3,18 @@
 import sys
 
 import mlflow
+from lightning.pytorch.callbacks import ModelCheckpoint
 from torch.utils.data import Subset
 
 import mlflow_detmetrics as dm
-from tests.integrations.lightning_models import Replay, Scenes, loader, trainer, updates_metric
+from tests.integrations.lightning_models import (
+    Drifting,
+    Replay,
+    Scenes,
+    loader,
+    trainer,
+    updates_metric,
+)
 
 
 class OneRankHasAll(Replay):
@@ -25,6 +33,15 @@ def empty_rank_in_active_run(strategy):
     model.allow_zero_length_dataloader_with_multiple_devices = True
     with mlflow.start_run(run_name="mine"):
         trainer(strategy=strategy, devices=2, use_distributed_sampler=False).fit(model, loader())
+
+
+def gated(strategy):
+    callbacks = [
+        dm.LightningCallback(register=dm.Gate("pets")),
+        ModelCheckpoint(monitor="val_loss"),
+    ]
+    job = trainer(strategy=strategy, devices=2, max_epochs=3, callbacks=callbacks)
+    job.fit(Drifting(), loader(), loader())
 
 
 def failure(strategy):

@@ -10,6 +10,7 @@ import pytest
 pytest.importorskip("lightning", reason="Lightning is not installed")
 
 from tests.integrations.lightning_models import Scenes, logged
+from tests.integrations.registry import judged
 from tests.support.reference import close_to
 from tests.tracking.runs import history, only_run, steps
 
@@ -43,6 +44,11 @@ def test_a_spawned_rank_without_batches_logs_for_the_rest_to_its_parents_run(sto
     assert run.info.run_name == "mine"
     assert steps(store, run.info.run_id) == [3, 7]
     assert logged(run) == close_to(Scenes().reference())
+
+
+def test_spawned_processes_register_once(store):
+    assert python(*RANKS, "ddp_spawn", "gated").stderr.count("The model of step") == 1
+    assert judged(store) == history(store, only_run(store).info.run_id)[1]
 
 
 def test_a_failure_in_a_forked_process_fails_our_run(store):

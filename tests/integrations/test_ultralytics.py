@@ -1,5 +1,6 @@
 """Real Ultralytics jobs. They run once, in `ultralytics_jobs.py`, and the tests read their runs."""
 
+import csv
 import json
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 import pytest
 from pycocotools.cocoeval import COCOeval
 
+from mlflow_detmetrics.tracking import keys
+from tests.integrations.registry import download, judged, versions
 from tests.support.reference import as_coco
 from tests.support.ultralytics_project import Project
 
@@ -114,6 +117,32 @@ def test_logging_is_finished_before_ultralytics_ends_its_run(project):
 def test_a_training_that_raises_fails_the_run_and_keeps_its_points(project):
     assert [run.info.status for run in project.runs("raises")] == ["FAILED"]
     assert steps(project, "raises", "val/mAP") == [0]
+
+
+def test_best_pt_is_registered_with_the_numbers_of_its_closing_validation(
+    project, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    with (project.folder / "gated" / "results.csv").open() as file:
+        fitness = [float(row["metrics/mAP50-95(B)"]) for row in csv.DictReader(file)]
+    truth = project.truth("a", "b")
+    closing = pycocotools(truth, project.predictions("gated", 3, truth))["mAP"]
+    epoch = max(range(3), key=lambda at: (fitness[at], at))
+    assert epoch < 2
+    assert judged(project.client) == (epoch, pytest.approx(closing, abs=1e-9))
+    assert steps(project, "gated", "val/mAP") == [0, 1, 2]
+    best = project.folder / "gated" / "weights" / "best.pt"
+    assert (download(project.client) / "best.pt").read_bytes() == best.read_bytes()
+
+
+def test_the_best_checkpoints_evidence_is_kept_without_a_gate(project):
+    (run,) = project.runs("no-callback")
+    assert keys.evidence_tag("val", "checkpoint") in run.data.tags
+
+
+def test_neither_a_crash_nor_a_misspelt_class_registers(project):
+    assert [version.name for version in versions(project.client)] == ["shapes"]
+    assert project.runs("misspelt") == []
 
 
 def test_a_validation_from_a_callback_joins_the_training(project):

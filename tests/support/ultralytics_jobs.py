@@ -70,6 +70,11 @@ def raise_in_second_epoch(trainer):
         raise ZeroDivisionError
 
 
+def spoil_third_epoch(trainer):
+    if trainer.epoch == 2:
+        next(trainer.ema.ema.parameters()).data.zero_()
+
+
 class TwoCpuTrainer(DetectionTrainer):
     """Ultralytics' multi-GPU launch, with what needs CUDA replaced."""
 
@@ -108,10 +113,20 @@ def trainings():
     settings.update(mlflow=False)
     with job("no-callback"):
         YOLO(WEIGHTS).train(**QUIET, epochs=2)
+    with job("gated"):
+        dm.autolog(register=dm.Gate("shapes", at_least={"AP/red": 0.001}))
+        model = YOLO(WEIGHTS)
+        model.add_callback("on_train_epoch_end", spoil_third_epoch)
+        model.train(**QUIET, epochs=3, save_dir="gated")
+    with job("misspelt"), suppress(dm.InputError):
+        dm.autolog(register=dm.Gate("shapes", at_least={"AP/redd": 0.001}))
+        YOLO(WEIGHTS).train(**QUIET, epochs=2)
+    dm.autolog(register=dm.Gate("crashed"))
     with job("raises"), suppress(ZeroDivisionError):
         model = YOLO(WEIGHTS)
         model.add_callback("on_train_epoch_start", raise_in_second_epoch)
         model.train(**QUIET, epochs=2)
+    dm.autolog()
     with job("test-each-epoch"):
         model = YOLO(WEIGHTS)
         model.add_callback("on_model_save", lambda it: YOLO(it.last).val(**QUIET, split="test"))

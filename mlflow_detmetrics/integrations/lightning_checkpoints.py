@@ -1,0 +1,31 @@
+"""Follows what a Lightning `Trainer` saves."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+from unittest.mock import patch
+
+from .checkpoints import Checkpoints
+from .weights import sampled
+
+
+def best_path(trainer: Any) -> str | None:
+    """The best of the first `ModelCheckpoint` with a monitor, or else the first one's latest."""
+    savers = [each for each in trainer.checkpoint_callbacks if hasattr(each, "best_model_path")]
+    rankers = [each for each in savers if each.save_top_k != 0]
+    if rankers:
+        return next((each for each in rankers if each.monitor), rankers[0]).best_model_path or None
+    return next((each.last_model_path for each in savers if each.last_model_path), None)
+
+
+def watching_saves(trainer: Any, checkpoints: Checkpoints) -> AbstractContextManager[Any]:
+    """No hook is told the path, or sees the weights after every other hook has had its turn."""
+    save = trainer.strategy.save_checkpoint
+
+    def save_checkpoint(checkpoint: Any, filepath: Any, *args: Any, **kwargs: Any) -> None:
+        # Before saving, which takes the checkpoint apart under some strategies.
+        weights = sampled(checkpoint.get("state_dict", {}).items(), trainer.global_step)
+        save(checkpoint, filepath, *args, **kwargs)
+        if str(filepath) == best_path(trainer):
+            checkpoints.saved_best(filepath, weights)
+
+    return patch.object(trainer.strategy, "save_checkpoint", save_checkpoint)

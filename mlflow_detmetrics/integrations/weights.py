@@ -1,0 +1,47 @@
+"""Tells cheaply whether the weights that were saved are those that were evaluated."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import chain
+from typing import Any, NamedTuple
+
+from ..errors import examples
+
+_VALUES_PER_TENSOR = 256
+
+
+class Weights(NamedTuple):
+    """A model's weights at one moment.
+
+    Attributes:
+        step: The framework's count of updates.
+        samples: Some values of each tensor. None where the saved file itself is evaluated.
+    """
+
+    step: int
+    samples: Mapping[str, bytes] | None = None
+
+    def difference(self, other: "Weights") -> str | None:
+        """Why these may not be the same weights. A checkpoint can leave out frozen tensors."""
+        if self.samples is None or other.samples is None:
+            return None
+        if not (shared := [name for name in self.samples if name in other.samples]):
+            return "its weights cannot be compared with those that were evaluated"
+        if changed := [name for name in shared if self.samples[name] != other.samples[name]]:
+            return f"the weights changed between evaluation and saving ({examples(changed, 3)})"
+        return None
+
+
+def weights_of(model: Any, step: int) -> Weights:
+    """Not from `state_dict`, which for a sharded model gathers from all ranks."""
+    return sampled(chain(model.named_parameters(), model.named_buffers()), step)
+
+
+def sampled(tensors: Iterable[tuple[str, Any]], step: int) -> Weights:
+    samples = {}
+    for name, tensor in tensors:
+        with suppress(Exception):  # Such as a tensor that is lazy or offloaded: it has no values.
+            if tensor.is_floating_point() and tensor.ndim:  # The others are counters.
+                values = tensor.detach().flatten()[:: tensor.numel() // _VALUES_PER_TENSOR + 1]
+                samples[name] = values.float().cpu().numpy().tobytes()
+    return Weights(step, samples)

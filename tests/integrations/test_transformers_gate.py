@@ -1,0 +1,95 @@
+import pytest
+
+import mlflow_detmetrics as dm
+from tests.integrations.registry import download, judged, versions
+from tests.integrations.trainers import a_trainer, torch, transformers
+from tests.tracking.runs import history, only_run, warnings_in
+
+GATE = dm.Gate("pets")
+
+
+@pytest.fixture(autouse=True)
+def autolog(store):
+    dm.autolog(register=GATE)
+    yield
+    dm.autolog(disable=True)
+
+
+def curve(store, key="val/mAP"):
+    return history(store, only_run(store).info.run_id, key)
+
+
+def test_the_checkpoint_with_the_least_loss_is_registered_with_its_own_numbers(store):
+    ranked = {"metric_for_best_model": "loss", "save_strategy": "epoch", "save_total_limit": 2}
+    trainer = a_trainer(
+        num_train_epochs=6, learning_rate=0.03, lr_scheduler_type="constant", **ranked
+    )
+
+    def penalise(model, _inputs, output):
+        """Which epoch has the least loss must not depend on the machine's rounding."""
+        output.loss = output.loss + 100 * (not model.training and trainer.state.global_step != 6)
+
+    trainer.model.register_forward_hook(penalise)
+    trainer.train()
+    losses = {
+        row["step"]: row["eval_loss"] for row in trainer.state.log_history if "eval_loss" in row
+    }
+    step, points = min(losses, key=losses.get), dict(curve(store))
+    assert step != max(points)
+    assert points[max(points)] != points[step] < max(points.values())
+    assert judged(store) == (step, points[step])
+
+    folder = download(store)
+    assert {file.name for file in folder.glob("*.*")} == {"config.json", "model.safetensors"}
+    loaded = a_trainer(transformers.DetrForObjectDetection.from_pretrained(folder))
+    dm.autolog(disable=True)
+    assert loaded.evaluate()["eval_loss"] == pytest.approx(losses[step])
+
+
+def test_without_a_metric_the_last_checkpoint_is_registered_once(store, capsys):
+    dm.autolog(disable=True)
+    trainer = a_trainer(callbacks=[dm.TrainerCallback(register=GATE)])
+    trainer.train()
+    assert judged(store) == curve(store)[-1]
+    trainer.evaluate()
+    assert capsys.readouterr().err.count("The model of step 6 passed") == 1
+
+
+class Averaging(transformers.TrainerCallback):
+    def on_evaluate(self, *_args, model, **_kwargs):
+        with torch.no_grad():
+            model.class_labels_classifier.weight.mul_(0.5)
+
+
+@pytest.mark.parametrize(
+    ("options", "why"),
+    [
+        ({"save_strategy": "no"}, "has no best checkpoint"),
+        ({"eval_strategy": "no"}, "step 6, where no val evaluation"),
+        ({"save_strategy": "epoch", "callbacks": [Averaging()]}, "the weights changed"),
+    ],
+)
+def test_a_checkpoint_without_its_own_evaluation_is_not_registered(store, caplog, options, why):
+    a_trainer(**options).train()
+    assert versions(store) == []
+    (warning,) = warnings_in(caplog)
+    assert why in warning
+
+
+def test_an_interrupted_training_registers_nothing(store):
+    class Interrupting(transformers.TrainerCallback):
+        def on_save(self, *_args, **_kwargs):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        a_trainer(save_strategy="epoch", callbacks=[Interrupting()]).train()
+    assert versions(store) == []
+    assert dm.load(only_run(store).info.run_id, step="checkpoint").source.step == 3
+
+
+def test_a_misspelt_class_is_raised_before_training():
+    dm.autolog(register=dm.Gate("pets", at_least={"AP/dogg": 0.1}))
+    trainer = a_trainer()
+    with pytest.raises(dm.InputError, match="Did you mean 'dog'"):
+        trainer.train()
+    assert trainer.state.global_step == 0
