@@ -9,22 +9,32 @@ from .arrays import FloatArray
 from .truth import Truth
 
 _PIXELS = 1 + 1e-6
+_FAR = 1e9
+_FLAGS = "difficult flags"
 
 
-def truth_difference(first: Truth, second: Truth) -> str | None:
-    """None if the fingerprints agree and the objects agree within a pixel; else what differs."""
+def truth_difference(
+    first: Truth, second: Truth, *, iou_type: str = "bbox", difficult: bool = False
+) -> str | None:
+    """None if the fingerprints agree and the objects agree within a pixel; else what differs.
+
+    Masks, keypoints and `difficult` flags count only where the scoring reads them.
+    """
     if first is second:
         return None
     if first.fingerprint != second.fingerprint:
         return _content_difference(first, second)
-    offsets = np.abs(_measurements(first) - _measurements(second))
-    for kind, gaps in (("boxes", offsets[:-1].max(axis=0, initial=0)), ("areas", offsets[-1])):
-        if gaps.max(initial=0) > _PIXELS:
+    ours, theirs = (_measurements(truth, iou_type, difficult) for truth in (first, second))
+    for kind in ours:
+        offsets = _in_order(ours[kind], first) - _in_order(theirs[kind], second)
+        gaps = np.abs(offsets).max(axis=0)
+        if count := int((gaps > _PIXELS).sum()):
             row = np.argsort(first.kinds, kind="stable")[gaps.argmax()]
             image = first.images.keys[first.image[row]]
+            extent = "" if kind == _FLAGS else " by more than a pixel"
             return (
-                f"the {kind} of {counted(int((gaps > _PIXELS).sum()), 'object')} differ by more "
-                f"than a pixel, most of all in the image {quote(image)}"
+                f"the {kind} of {counted(count, 'object')} differ{extent}, as in the image "
+                f"{quote(image)}"
             )
     return None
 
@@ -47,14 +57,31 @@ def _content_difference(first: Truth, second: Truth) -> str:
     return "their objects are on different images"
 
 
-def _measurements(truth: Truth) -> FloatArray:
-    """Each side, two diagonals, and the area per outline, each sorted within a kind. `(7, N)`.
+def _measurements(truth: Truth, iou_type: str, difficult: bool) -> dict[str, list[FloatArray]]:
+    """Lengths in pixels, one per object, under the name of what they measure."""
+    found = {"boxes": _sides(truth.boxes), "areas": [_per_outline(truth.area, truth.boxes)]}
+    if iou_type == "segm":
+        masks = truth.require_masks()
+        found["masks"] = [*_sides(masks.boxes), _per_outline(masks.area, masks.boxes)]
+    if iou_type == "keypoints":
+        x, y, visibility = truth.require_poses().points.T
+        found["keypoints"] = [row for xy in (x, y) for row in np.where(visibility > 0, xy, _FAR)]
+    if difficult:
+        found[_FLAGS] = [np.where(truth.difficult, _FAR, 0.0)]
+    return found
 
-    Sorting makes the objects' order irrelevant, and cannot widen a difference. The diagonals tell
-    objects apart that have traded one coordinate. Moving every side by a pixel changes the area by
-    about the outline's length, however thin the box is.
-    """
-    x, y, width, height = truth.boxes
-    outline = 2 * (width + height) + 4
-    rows = x, y, x + width, y + height, (x + y) / 2, (x - y) / 2, truth.area / outline
+
+def _sides(boxes: FloatArray) -> list[FloatArray]:
+    """With two diagonals, which tell objects apart that have traded one coordinate."""
+    x, y, width, height = boxes
+    return [x, y, x + width, y + height, (x + y) / 2, (x - y) / 2]
+
+
+def _per_outline(area: FloatArray, boxes: FloatArray) -> FloatArray:
+    """Moving every side by a pixel changes an area by about the length of its outline."""
+    return area / (2 * boxes[2:].sum(axis=0, dtype=np.float64) + 4)
+
+
+def _in_order(rows: list[FloatArray], truth: Truth) -> FloatArray:
+    """Sorting within a kind makes the objects' order irrelevant, and cannot widen a difference."""
     return np.array([row.take(np.lexsort((row, truth.kinds))) for row in rows])

@@ -76,3 +76,26 @@ def test_objects_that_trade_a_coordinate_differ():
     first = a_truth([an_object((0, 0, 9, 9)), an_object((50, 50, 9, 9))])
     second = a_truth([an_object((0, 50, 9, 9)), an_object((50, 0, 9, 9))])
     assert "boxes of 2 objects" in difference(first, second)
+
+
+@pytest.mark.parametrize(
+    ("options", "change", "message"),
+    [
+        ({"iou_type": "segm"}, {"segmentation": [[10, 10, 50, 10, 50, 50]]}, "masks of 1 object"),
+        ({"iou_type": "keypoints"}, {"keypoints": [22, 20, 2] * 17}, "keypoints of 1 object"),
+        ({"iou_type": "keypoints"}, {"keypoints": [20, 20, 0] * 17}, "keypoints of 1 object"),
+        ({"protocol": "voc"}, {"difficult": 1}, "difficult flags of 1 object"),
+    ],
+)
+def test_shapes_and_flags_count_where_they_are_scored(options, change, message):
+    row = an_object(segmentation=[[10, 10, 50, 10, 50, 50, 10, 50]], keypoints=[20, 20, 2] * 17)
+    images = {"images": [{"id": 1, "width": 64, "height": 64}]}
+    ours, theirs = (a_truth([each]) | images for each in (row, row | change))
+
+    def compare(*truths, **settings):
+        results = (dm.evaluate(truth, [row | {"score": 0.9}], **settings) for truth in truths)
+        return dm.compare(*results, resamples=1).summary["mAP"].delta
+
+    assert compare(ours, theirs) == compare(ours, ours, **options) == 0
+    with pytest.raises(dm.InputError, match=message):
+        compare(ours, theirs, **options)
