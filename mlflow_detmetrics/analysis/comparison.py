@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..data.sameness import truth_difference
+from ..data.sameness import federation_difference, truth_difference
 from ..engine.evaluation import Evaluation
 from ..engine.settings import differing_options
 from ..errors import counted, quote
@@ -19,6 +19,8 @@ def why_incomparable(first: Evaluation, second: Evaluation) -> str | None:
         return f"the settings differ: {name} is {quote(ours)} and {quote(theirs)}"
     iou_type, difficult = first.protocol.iou_type, first.protocol.pascal_rules
     difference = truth_difference(first.truth, second.truth, iou_type=iou_type, difficult=difficult)
+    if difference is None and first.protocol.federated:
+        difference = federation_difference(first.truth, second.truth)
     return difference and f"the truth differs: {difference}"
 
 

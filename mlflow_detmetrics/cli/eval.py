@@ -12,6 +12,9 @@ from .output import say, show, show_json
 if TYPE_CHECKING:
     from ..api.result import Result
 
+_RULES = (
+    "iou_type", "protocol", "iou_thresholds", "max_detections", "area_ranges", "keypoint_sigmas",
+)  # fmt: skip
 _BOX_FORMAT = click.Choice(["xywh", "xyxy", "cxcywh"])
 
 
@@ -31,6 +34,7 @@ _BOX_FORMAT = click.Choice(["xywh", "xyxy", "cxcywh"])
 @click.option("--iou-thresholds", callback=options.numbers, help="Such as 0.5,0.75.")
 @click.option("--max-detections", callback=options.numbers, help="Such as 300, or 1,10,300.")
 @click.option("--area-ranges", callback=options.ranges, help="Such as tiny=0:256,rest=256:1e10.")
+@click.option("--keypoint-sigmas", callback=options.numbers, help="One for each keypoint.")
 @click.option("--run-id", help="Log to this run, not to a new one.")
 @click.option("--run-name", help="The new run's name.")
 @click.option("--experiment", help="The new run's experiment, created if need be.")
@@ -74,8 +78,7 @@ def _score(given: dict[str, Any]) -> "Result":
     )
     reading = {name: given[name] for name in ("format", "box_format", "class_map")}
     predictions = dm.read_predictions(given["predictions_path"], truth, **reading)
-    rules = "iou_type", "protocol", "iou_thresholds", "max_detections", "area_ranges"
-    return dm.evaluate(truth, predictions, **{name: given[name] for name in rules})
+    return dm.evaluate(truth, predictions, **{name: given[name] for name in _RULES})
 
 
 def _log(result: "Result", given: dict[str, Any]) -> str | None:

@@ -41,7 +41,7 @@ class Masks:
 
         offsets = prefix_sums(np.fromiter(map(len, counts), np.int64, len(counts)))
         thread_map(measure, batches(offsets, _CHARACTERS_PER_CHUNK), offsets[-1])
-        return cls(np.array(counts, object), size, measures[0], measures[1:])
+        return cls(np.fromiter(counts, object, len(counts)), size, measures[0], measures[1:])
 
     def take(self, rows: IntArray, axis: int = -1) -> "Masks":
         return Masks(*(column.take(rows, axis) for column in vars(self).values()))
@@ -49,10 +49,28 @@ class Masks:
     def runs(self, rows: IntArray) -> Runs:
         return decode(self.counts.take(rows), self.size[0].take(rows) * self.size[1].take(rows))
 
+    def centroids(self) -> FloatArray:
+        """`(2, N)` the mean x and y of each mask's pixels, and 0 where it has none."""
+        sums, rows = np.zeros((2, len(self.area))), np.arange(len(self.area))
+        for batch in self.in_batches(rows):
+            runs = self.runs(rows[batch])
+            owner = rows[batch].repeat(np.diff(runs.offsets))
+            origin, height = runs.origins.take(owner - batch.start), self.size[0].take(owner)
+            start, stop = (_position_sums(end - origin, height) for end in (runs.start, runs.stop))
+            np.add.at(sums.T, owner, (stop - start).T)
+        return sums / np.maximum(self.area, 1)
+
     def in_batches(self, rows: IntArray) -> list[slice]:
         """Slices of `rows` that are small enough to decode at once."""
         lengths = np.fromiter(map(len, self.counts.take(rows)), np.int64, len(rows))
         return batches(prefix_sums(lengths), _CHARACTERS_PER_CHUNK)
+
+
+def _position_sums(pixels: IntArray, height: IntArray) -> IntArray:
+    """The sums of x and of y over a mask's first `pixels`. `(R,)`, `(R,)` -> `(2, R)`."""
+    columns, rest = np.divmod(pixels, height)
+    x = height * columns * (columns - 1) // 2 + columns * rest
+    return np.stack([x, (columns * height * (height - 1) + rest * (rest - 1)) // 2])
 
 
 def _measure(runs: Runs, heights: IntArray, out: FloatArray) -> None:

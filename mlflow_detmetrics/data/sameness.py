@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from ..errors import counted, examples, quote
-from .arrays import FloatArray
+from .arrays import BoolArray, FloatArray
 from .truth import Truth
 
 _PIXELS = 1 + 1e-6
@@ -39,6 +39,32 @@ def truth_difference(
     return None
 
 
+def federation_difference(first: Truth, second: Truth) -> str | None:
+    """How two truths that are otherwise the same differ in what LVIS adds, if they do."""
+    if odd := sorted({image for image, *_ in _class_lists(first) ^ _class_lists(second)}):
+        return f"the absent or partly labelled classes differ in the images {examples(odd, 3)}"
+    if odd := sorted({name for name, _ in _frequencies(first) ^ _frequencies(second)}):
+        return f"the frequency differs for the classes {examples(odd, 3)}"
+    return None
+
+
+def _class_lists(truth: Truth) -> set[tuple[str, str, str]]:
+    """The image, the list and the class's name, for each known class on a list."""
+    names = dict(zip(truth.classes.ids, truth.classes.labels, strict=True))
+    return {
+        (key, kind, names[listed])
+        for key, image in zip(truth.images.keys, truth.images, strict=True)
+        for kind, ids in (("absent", image.absent_classes), ("partial", image.partial_classes))
+        for listed in ids or ()
+        if listed in names
+    }
+
+
+def _frequencies(truth: Truth) -> set[tuple[str, str]]:
+    classes = truth.classes
+    return {(classes.labels[at], classes.frequencies[at]) for at in np.unique(truth.label)}
+
+
 def _content_difference(first: Truth, second: Truth) -> str:
     if odd := sorted(set(first.images.keys) ^ set(second.images.keys)):
         return (
@@ -62,13 +88,22 @@ def _measurements(truth: Truth, iou_type: str, difficult: bool) -> dict[str, lis
     found = {"boxes": _sides(truth.boxes), "areas": [_per_outline(truth.area, truth.boxes)]}
     if iou_type == "segm":
         masks = truth.require_masks()
-        found["masks"] = [*_sides(masks.boxes), _per_outline(masks.area, masks.boxes)]
+        area = _per_outline(masks.area, masks.boxes)
+        found["masks"] = [*_sides(masks.boxes), *masks.centroids(), area]
     if iou_type == "keypoints":
-        x, y, visibility = truth.require_poses().points.T
+        poses = truth.require_poses()
+        x, y, visibility = poses.points.T
         found["keypoints"] = [row for xy in (x, y) for row in np.where(visibility > 0, xy, _FAR)]
+        found["keypoints"] += _flagged(truth, poses.blank)
+        found["areas"] += _flagged(truth, np.isnan(truth.stated_area))  # OKS has another scale.
     if difficult:
-        found[_FLAGS] = [np.where(truth.difficult, _FAR, 0.0)]
+        found[_FLAGS] = _flagged(truth, truth.difficult)
     return found
+
+
+def _flagged(truth: Truth, flags: BoolArray) -> list[FloatArray]:
+    """Where the flagged objects are, which shows a flag that has passed to another object."""
+    return [np.where(flags, side, _FAR) for side in _sides(truth.boxes)]
 
 
 def _sides(boxes: FloatArray) -> list[FloatArray]:

@@ -37,6 +37,7 @@ class Scene:
         rank: `(N,)` each detection's rank within the group that the caps count.
         scored: `(N,)` whether a detection takes part at all.
         counts: `(bands, N)` whether a detection is a false positive if it stays unmatched.
+        present: `(G,)` whether an object takes part at all.
         wanted: `(bands, G)` whether an object is to be found. The others are ignored.
         reusable: `(G,)` whether an object can absorb any number of detections.
     """
@@ -48,6 +49,7 @@ class Scene:
     rank: Array
     scored: BoolArray
     counts: BoolArray
+    present: BoolArray
     wanted: BoolArray
     reusable: BoolArray
 
@@ -58,10 +60,7 @@ class Scene:
 
     def pairs(self, iou: float) -> Pairs:
         """The detections and objects of one class that overlap by `iou`."""
-        sides = (
-            Side(self.predictions, self.scored),
-            Side(self.truth, np.ones(len(self.truth), bool)),
-        )
+        sides = Side(self.predictions, self.scored), Side(self.truth, self.present)
         pairs = find_pairs(self.overlap, *sides, min(iou, HIGHEST_THRESHOLD))
         return pairs.best_of_each_detection() if self.protocol.pascal_rules else pairs
 
@@ -94,13 +93,13 @@ def set_scene(truth: Truth, predictions: Predictions, protocol: Protocol) -> Sce
     scored = rank < min([len(rank), *protocol.max_detections[-1:]])
     counts = protocol.in_bands(areas)
     reusable = truth.crowd | (truth.difficult & protocol.pascal_rules)
-    wanted = protocol.in_bands(object_areas) & ~reusable
+    present = (object_areas > 0) | (not protocol.federated)  # LVIS drops whatever has no area.
+    wanted = protocol.in_bands(object_areas) & present & ~reusable
     if protocol.iou_type == "keypoints":
         wanted &= ~truth.require_poses().blank
-    if protocol.federated:  # The reference also drops whatever has no area.
-        looked_for, exhaustive = federated_rules(truth, predictions, object_areas > 0)
+    if protocol.federated:
+        looked_for, exhaustive = federated_rules(truth, predictions, present)
         scored &= looked_for & (areas > 0)
-        wanted &= object_areas > 0
         counts &= exhaustive
     counts &= scored
     return Scene(
@@ -111,6 +110,7 @@ def set_scene(truth: Truth, predictions: Predictions, protocol: Protocol) -> Sce
         rank=rank,
         scored=scored,
         counts=counts,
+        present=present,
         wanted=wanted,
         reusable=reusable,
     )

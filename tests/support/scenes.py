@@ -1,9 +1,11 @@
 """Simulated COCO truth and results: written by hand, drawn by hypothesis, or from a seed."""
 
+import json
 from typing import NamedTuple
 
 import numpy as np
 from hypothesis import strategies as st
+from pycocotools import mask as mask_api
 
 BOX = (10, 10, 40, 40)
 
@@ -13,6 +15,10 @@ class Scene(NamedTuple):
 
     truth: dict
     predictions: list
+
+
+def scene_from(folder, predictions="predictions.json"):
+    return Scene(*(json.loads((folder / n).read_bytes()) for n in ("truth.json", predictions)))
 
 
 def an_object(bbox=BOX, *, image=1, category=1, **fields):
@@ -124,3 +130,114 @@ def seeded_scene(seed=0, *, images=20, classes=(1, 2, 3), objects=200, detection
     names = {key: f"class {key}" for key in classes}
     truth = a_truth(rows, images=range(1, images + 1), classes=names)
     return Scene(truth, [detect(at) for at in random.integers(0, objects, detections)])
+
+
+def compressed(bitmap):
+    rle = mask_api.encode(np.asfortranarray(bitmap, np.uint8))
+    return {"size": list(bitmap.shape), "counts": rle["counts"].decode()}
+
+
+def uncompressed(bitmap):
+    edges = np.flatnonzero(np.diff(bitmap.ravel("F").astype(int), prepend=0))
+    counts = np.diff(edges, prepend=0, append=bitmap.size).tolist()
+    return {"size": list(bitmap.shape), "counts": counts}
+
+
+def mask_scene(seed, *, images=3, objects=8, detections=16):
+    """Masks of every form on images of several sizes. Detections repeat or shift the objects."""
+    random = np.random.default_rng(seed)
+    sizes = random.choice([1, 2, 7, 32, 33, 96, 130], (images, 2)).tolist()
+
+    def anywhere():
+        image = int(random.integers(images))
+        shape = random.choice([_polygons, _polygons, _bitmap])(random, *sizes[image])
+        return image, int(random.integers(1, 3)), shape
+
+    def near(image, category, shape):
+        step = random.choice([0, 0, 1, 3])
+        is_polygon = isinstance(shape, list)
+        moved = [part + step / 2 for part in shape] if is_polygon else np.roll(shape, step)
+        return image, category, moved
+
+    def row(image, category, shape, **fields):
+        if isinstance(shape, list):
+            shape = [part.tolist() for part in shape]
+        else:
+            shape = random.choice([compressed, uncompressed])(shape)
+        return {"image_id": image, "category_id": category, "segmentation": shape, **fields}
+
+    wanted = _clustered(random, anywhere, near, [], objects, 0.3)
+    found = _clustered(random, anywhere, near, wanted, detections, 0.75)
+    rows = [row(*each, iscrowd=int(random.random() < 0.15)) for each in wanted]
+    truth = a_truth(rows, classes={1: "cat", 2: "dog"})
+    truth["images"] = [{"id": at, "height": h, "width": w} for at, (h, w) in enumerate(sizes)]
+    return Scene(truth, [row(*each, score=round(random.random(), 1)) for each in found])
+
+
+def pose_scene(seed, *, points=17, images=2, objects=8, detections=30):
+    """People with all, some or no points labelled, and any of the optional fields."""
+    random = np.random.default_rng(seed)
+
+    def anywhere():
+        pose = random.integers(0, 200, 2) + random.random((points, 2)) * random.choice([30, 150])
+        return int(random.integers(images)), int(random.choice([1, 1, 1, 2])), pose.round(1)
+
+    def near(image, category, pose):
+        return image, category, pose + random.normal(0, random.choice([0, 1, 4, 20]), pose.shape)
+
+    def row(image, category, pose, visibility, **optional):
+        optional["bbox"] = [*(pose.min(axis=0) - 2).tolist(), *(np.ptp(pose, axis=0) + 4).tolist()]
+        return {
+            "image_id": image,
+            "category_id": category,
+            "keypoints": np.column_stack([pose * (visibility > 0)[:, None], visibility])
+            .ravel()
+            .tolist(),
+            **{key: value for key, value in optional.items() if random.random() < 0.7},
+        }
+
+    def person(*each):
+        visibility = random.integers(1, 3, points) * (
+            random.random(points) < random.choice([0, 0.6, 1, 1])
+        )
+        return row(
+            *each,
+            visibility,
+            area=float(random.choice([0, 32**2, 96**2, 3000, 20000])),
+            iscrowd=int(random.random() < 0.15),
+            num_keypoints=int(np.count_nonzero(visibility) * (random.random() < 0.9)),
+        )
+
+    wanted = _clustered(random, anywhere, near, [], objects, 0.3)
+    found = _clustered(random, anywhere, near, wanted, detections, 0.8)
+    rows = [person(*each) for each in wanted]
+    return Scene(
+        a_truth(rows, images=range(images), classes={1: "adult", 2: "child"}),
+        [row(*each, np.ones(points)) | {"score": round(random.random(), 1)} for each in found],
+    )
+
+
+def _clustered(random, anywhere, near, others, count, share):
+    """New shapes, of which a `share` lies near one of the `others`, or else near an earlier one."""
+    shapes = []
+    for _ in range(count):
+        pool = others or shapes
+        is_near = pool and random.random() < share
+        shapes.append(near(*pool[random.integers(len(pool))]) if is_near else anywhere())
+    return shapes
+
+
+def _polygons(random, height, width):
+    corners = random.integers(3, 7, random.choice([1, 1, 2, 3]))
+    return [(random.uniform(-0.2, 1.2, (n, 2)) * (width, height)).round(1).ravel() for n in corners]
+
+
+def _bitmap(random, height, width):
+    """Empty, full, speckled, a block, or one run that goes on over several columns."""
+    first, last = np.sort(random.integers(0, height * width + 1, 2))
+    position = np.arange(height * width).reshape(width, height).T
+    block = np.zeros((height, width), bool)
+    block[random.integers(height) :, random.integers(width) :][:32, :32] = True
+    run = (first <= position) & (position < last)
+    speckles = random.random(block.shape) < 0.7
+    return [position < 0, position >= 0, speckles, block, run, run][random.integers(6)]
