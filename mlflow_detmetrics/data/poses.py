@@ -1,15 +1,19 @@
 """Keypoints as a column."""
 
+import struct
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from ..errors import quote
+from ..errors import InputError, quote
 from .annotations import Annotations
 from .arrays import BoolArray, FloatArray, IntArray
 from .boxes import LARGEST_COORDINATE
+
+MOST_POINTS = 10_000
+_LISTS = list, tuple, np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,12 @@ class Poses:
         low, high = self.points[..., :2].min(axis=1).T, self.points[..., :2].max(axis=1).T
         return np.concatenate([low, high - low])
 
+    def only_labelled(self) -> "Poses":
+        """With each point that has no label moved onto one that has."""
+        labelled = self.points[..., 2:] > 0
+        stand_in = np.take_along_axis(self.points, labelled.argmax(axis=1)[:, None], axis=1)
+        return Poses(np.where(labelled, self.points, stand_in), self.blank)
+
 
 def build_poses(annotations: Annotations) -> Poses:
     given = annotations.loaded("keypoints")
@@ -48,28 +58,34 @@ def build_poses(annotations: Annotations) -> Poses:
         row = int((np.abs(points) <= LARGEST_COORDINATE).all(axis=(1, 2)).argmin())
         worst = points[row].flat[np.abs(points[row]).argmax()]
         raise annotations.refuse(row, f"a keypoint has the value {worst}. Give finite numbers.")
-    blank = points[..., 2].max(axis=1) <= 0
+    blank = (
+        points[..., 2].max(axis=1) <= 0
+        if annotations.scores is None
+        else np.zeros(len(points), bool)
+    )
     if (stated := annotations.keypoint_counts) is not None:
         blank = np.where(np.isnan(stated), blank, stated == 0)
     return Poses(points, blank)
 
 
-def _stacked(annotations: Annotations, rows: Any) -> FloatArray:
+def _stacked(annotations: Annotations, rows: Iterable[Any]) -> FloatArray:
     """From flat lists of x, y, visibility. An object may have none, as a crowd does."""
-    lengths = [len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in rows]
-    usual = max(next(filter(None, lengths), 0) // 3 * 3, 3)
-    allowed = {usual, 0} if annotations.scores is None and any(lengths) else {usual}
-    if odd := set(lengths) - allowed:
-        row = min(map(lengths.index, odd))
-        raise annotations.refuse(
-            row,
-            f"`keypoints` holds {lengths[row]} numbers. iou_type 'keypoints' needs x, y and "
-            f"visibility for the same points in every row, which makes {usual}.",
-        )
-    filled = [row if length else [0] * usual for row, length in zip(rows, lengths, strict=True)]
-    flat = chain.from_iterable(filled)
-    try:
-        return np.fromiter(flat, np.float64, usual * len(rows)).reshape(len(rows), usual // 3, 3)
-    except (TypeError, ValueError, OverflowError):
-        row = (usual * len(rows) - 1 - sum(1 for _ in flat)) // usual
-        raise annotations.refuse(row, f"`keypoints` is {quote(rows[row])}, not numbers.") from None
+    points = None
+    for row, numbers in enumerate(rows):
+        length = len(numbers) if isinstance(numbers, _LISTS) else 0
+        if not length and annotations.scores is None:
+            continue
+        if points is None:
+            points = np.zeros((len(annotations.boxes), min(max(length // 3, 1), MOST_POINTS), 3))
+            layout, memory = struct.Struct(f"{points[0].size}d"), points.data
+        try:
+            layout.pack_into(memory, row * layout.size, *numbers)
+        except (struct.error, TypeError, OverflowError):
+            raise annotations.refuse(
+                row,
+                f"`keypoints` is {quote(numbers)}. iou_type 'keypoints' needs x, y and visibility "
+                f"for the same points in every row, up to {MOST_POINTS:,}: here {points[0].size} numbers.",
+            ) from None
+    if points is None:
+        raise InputError(f"There are no `keypoints` in {annotations.origin}.")
+    return points

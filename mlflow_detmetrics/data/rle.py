@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array, BoolArray, IntArray, expand_ranges, prefix_sums
+from .arrays import Array, BoolArray, IntArray, expand_ranges, group_starts, prefix_sums
 
-_FIRST_CHARACTER, _FOLLOWS, _DIGIT = 48, 0x20, 0x1F
-_LONGEST_NUMBER = 7
+_FIRST_CHARACTER, _FOLLOWS, _SIGN, _DIGIT = 48, 0x20, 0x10, 0x1F
+_LONGEST_NUMBER = 6  # 30 bits hold any length, and adding two cannot overflow 32.
 
 
 class MalformedRunsError(ValueError):
@@ -39,8 +39,9 @@ def decode(counts: Sequence[bytes] | Array, pixels: IntArray) -> Runs:
     """The runs of masks of so many `pixels` each."""
     lengths, offsets = _numbers(counts)
     _undo_differences(lengths, offsets)
-    if lengths.min(initial=0) < 0:
-        raise MalformedRunsError(_owner(offsets, int(lengths.argmin())))
+    unsigned = lengths.view(np.uint32)  # So a negative length is too long as well.
+    if unsigned.max(initial=0) > pixels.max(initial=0):
+        raise MalformedRunsError(_owner(offsets, int(unsigned.argmax())))
     edges = prefix_sums(lengths)
     origins = edges.take(offsets)
     _require(np.diff(origins) == pixels)
@@ -49,7 +50,7 @@ def decode(counts: Sequence[bytes] | Array, pixels: IntArray) -> Runs:
     return Runs(edges.take(foreground), edges[1:].take(foreground), prefix_sums(runs), origins)
 
 
-def _numbers(counts: Sequence[bytes] | Array) -> tuple[IntArray, IntArray]:
+def _numbers(counts: Sequence[bytes] | Array) -> tuple[Array, IntArray]:
     """All masks' stored numbers, and where each mask's begin."""
     text_offsets = prefix_sums(np.fromiter(map(len, counts), np.int64, len(counts)))
     _require(np.diff(text_offsets) > 0)
@@ -59,26 +60,28 @@ def _numbers(counts: Sequence[bytes] | Array) -> tuple[IntArray, IntArray]:
     follows = codes >= _FOLLOWS
     _require(~follows.take(text_offsets[1:] - 1))
 
-    last = np.flatnonzero(~follows)
-    numbers = ((codes.take(last) << 3).view(np.int8) >> 3).astype(np.int64)  # With their sign.
-    rows = np.flatnonzero(follows.take(last - 1))
-    for back in range(1, _LONGEST_NUMBER):
-        at = last.take(rows) - back
-        numbers[rows] = (numbers.take(rows) << 5) | (codes.take(at) & _DIGIT)
-        rows = rows[follows.take(at - 1)]
-    if len(rows):
-        raise MalformedRunsError(_owner(text_offsets, int(last[rows[0]])))
-    return numbers, np.searchsorted(last, text_offsets)
+    # A number's last character holds its sign. Most numbers have no other.
+    numbers = ((codes[~follows].view(np.int8) ^ _SIGN) - _SIGN).astype(np.int32)
+    lower = np.flatnonzero(follows)
+    owners = lower - np.arange(len(lower))
+    firsts = group_starts(owners)
+    digits = np.diff(firsts, append=len(lower))
+    if digits.max(initial=0) >= _LONGEST_NUMBER:
+        raise MalformedRunsError(_owner(text_offsets, int(lower[firsts[digits.argmax()]])))
+    values = (codes.take(lower) & _DIGIT) << 5 * expand_ranges(np.zeros_like(digits), digits)
+    longer = owners.take(firsts)
+    numbers[longer] = (numbers.take(longer) << 5 * digits) | np.add.reduceat(values, firsts)
+    return numbers, text_offsets - np.searchsorted(lower, text_offsets)
 
 
-def _undo_differences(numbers: IntArray, offsets: IntArray) -> None:
+def _undo_differences(numbers: Array, offsets: IntArray) -> None:
     """Running sums over every second number, in place, restarting at each mask's first three."""
     restarts = expand_ranges(offsets[:-1], np.diff(offsets).clip(max=3))
     for parity in (0, 1):
         chain, starts = numbers[parity::2], restarts[restarts & 1 == parity] >> 1
         if len(starts):
-            chain[starts[1:]] -= np.add.reduceat(chain, starts)[:-1]
-            np.cumsum(chain, out=chain)
+            chain[starts[1:]] -= np.add.reduceat(chain, starts, dtype=chain.dtype)[:-1]
+            np.cumsum(chain, dtype=chain.dtype, out=chain)
 
 
 def _owner(offsets: IntArray, position: int) -> int:

@@ -5,6 +5,7 @@ pycocotools' C code rasterises and compresses. It trusts its input, so that is c
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from numbers import Real
 from typing import Any
 
@@ -14,6 +15,7 @@ from pycocotools import mask as mask_api
 from ..errors import InputError, quote
 from .annotations import Annotations
 from .arrays import Array, IntArray
+from .catalog import Images
 from .masks import Masks
 from .rle import MalformedRunsError
 from .tensors import to_numpy
@@ -21,31 +23,40 @@ from .tensors import to_numpy
 MOST_PIXELS = 1 << 28  # 16,384 × 16,384.
 LONGEST_OUTLINE = 10_000_000  # In pixels. Rasterising takes memory in proportion.
 _FARTHEST_CORNER = 1_000_000
+_OVERSHOOT = 0.5  # Resizing carries probabilities a little past 0 and 1.
 _BAD_RUNS = "the mask's run lengths are malformed, or do not add up to its size."
 
 Size = tuple[int, int]
 
 
-def build_masks(annotations: Annotations, image_sizes: IntArray) -> Masks:
-    """The masks of all rows. `image_sizes` is `(2, N)` heights and widths, 0 where unknown."""
+def build_masks(annotations: Annotations, images: Images, image: IntArray) -> Masks:
+    """The masks of all rows, each on the `image` at that position."""
+    sizes = [[each.height, each.width] for each in images]
+    sound = [size if 0 < size[0] * size[1] <= MOST_PIXELS else False for size in sizes]
+    size = np.array(sizes, np.int64).reshape(-1, 2).take(image, axis=0)
     counts: list[bytes] = []
-    sizes = list(zip(*image_sizes.tolist(), strict=True))
     outlines: dict[Size, dict[int, list[Array]]] = defaultdict(dict)
-    for row, shape in enumerate(annotations.loaded("masks")):
+    for at, shape in zip(image.tolist(), annotations.loaded("masks"), strict=True):
+        if type(shape) is dict and type(stated := shape.get("size")) is list:
+            text = shape.get("counts")
+            if stated == sound[at] and type(text) is str and text.isascii():  # As a model's are.
+                counts.append(text.encode())
+                continue
+        row, image_size = len(counts), (sizes[at][0], sizes[at][1])
         try:
-            if isinstance(shape, dict | Mapping):
-                text, sizes[row] = _compressed(shape, sizes[row])
+            if isinstance(shape, Mapping):
+                text, size[row] = _compressed(shape, image_size)
             else:
                 text = b""
-                outlines[_checked_size(sizes[row])][row] = _parts(shape, annotations.scores is None)
+                outlines[_checked_size(image_size)][row] = _parts(shape, annotations.scores is None)
         except InputError as error:
             raise annotations.refuse(row, str(error)) from None
         counts.append(text)
-    for size, by_row in outlines.items():
-        for row, text in zip(by_row, _rasterised(list(by_row.values()), size), strict=True):
+    for image_size, by_row in outlines.items():
+        for row, text in zip(by_row, _rasterised(list(by_row.values()), image_size), strict=True):
             counts[row] = text
     try:
-        return Masks.of(counts, np.array(sizes, np.int64).reshape(-1, 2).T)
+        return Masks.of(counts, size.T.copy())
     except MalformedRunsError as error:
         raise annotations.refuse(error.args[0], _BAD_RUNS) from None
 
@@ -53,9 +64,28 @@ def build_masks(annotations: Annotations, image_sizes: IntArray) -> Masks:
 def encode_bitmaps(masks: Any) -> list[Any]:
     """One image's masks, one at a time so that large ones do not fill memory.
 
-    Floats are probabilities, or logits if any is outside 0 to 1. COCO's own forms pass through.
+    Floats are probabilities, or logits if any is far outside 0 to 1. Run lengths pass through.
     """
-    return [mask if isinstance(mask, Mapping) else _encode_bitmap(to_numpy(mask)) for mask in masks]
+    return [deepcopy(m) if isinstance(m, Mapping) else _encode_bitmap(to_numpy(m)) for m in masks]
+
+
+def encode_polygon(corners: Array, size: Size) -> dict[str, Any]:
+    """The run lengths of `(K, 2)` corners, in an image of this height and width."""
+    (counts,) = _rasterised([_parts([corners], is_object=True)], _checked_size(size))
+    return {"size": size, "counts": counts}
+
+
+def encode_window(window: Array, corner: tuple[int, int], size: Size) -> dict[str, Any]:
+    """The run lengths of a mask that is empty outside `window`, whose top and left are `corner`."""
+    (top, left), (height, width) = corner, _checked_size(size)
+    framed = np.zeros((len(window) + 2, window.shape[1]), bool)
+    framed[1:-1] = window
+    row, column = np.divmod(np.flatnonzero(framed[1:] != framed[:-1]), window.shape[1])
+    edges, times = np.unique((left + column) * height + top + row, return_counts=True)
+    # A run that ends where the next column's begins is one run.
+    edges = edges[(times == 1) & (edges < height * width)]
+    lengths = np.diff(np.concatenate([[0], edges, [height * width]]))
+    return {"size": size, "counts": _from_lengths(lengths.tolist(), size)}
 
 
 def _encode_bitmap(mask: Array) -> dict[str, Any]:
@@ -64,7 +94,8 @@ def _encode_bitmap(mask: Array) -> dict[str, Any]:
         raise InputError(f"A mask has the shape {mask.shape}. Give masks as (N, height, width).")
     _checked_size(mask.shape)
     if mask.dtype.kind == "f":
-        mask = mask > (0 if mask.min() < 0 or mask.max() > 1 else 0.5)
+        are_logits = mask.min() < -_OVERSHOOT or mask.max() > 1 + _OVERSHOOT
+        mask = mask > (0 if are_logits else 0.5)
     # Turning a whole bitmap to column order is slow, and most of it is empty.
     rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
     by_column = np.zeros(mask.shape, np.uint8, order="F")
@@ -89,7 +120,8 @@ def _compressed(rle: Mapping[str, Any], image_size: Size) -> tuple[bytes, Size]:
     if isinstance(counts, str | bytes):
         return counts.encode(errors="replace") if isinstance(counts, str) else counts, size
     lengths = _numbers(counts, "run lengths")
-    if (lengths < 0).any() or (lengths % 1).any() or lengths.sum() != size[0] * size[1]:
+    pixels = size[0] * size[1]
+    if (lengths != np.floor(lengths.clip(0, pixels))).any() or lengths.sum() != pixels:
         raise InputError(_BAD_RUNS)
     return _from_lengths(lengths.astype(np.int64).tolist(), size), size
 
@@ -112,20 +144,25 @@ def _parts(polygons: Any, is_object: bool) -> list[Array]:
         raise InputError(f"iou_type 'segm' needs a mask in every row, but this one's is {found}.")
     is_flat = len(polygons) and isinstance(polygons[0], Real)
     parts = [_numbers(part, "polygon") for part in ([polygons] if is_flat else polygons)]
-    for part in parts:
-        if len(part) % 2 and len(part) > 5:
-            raise InputError(f"a polygon has {len(part)} numbers, which are not pairs of x and y.")
-        reach = np.abs(part).max(initial=0)
-        is_long = (
-            len(part) * reach > LONGEST_OUTLINE / 2
-            and np.abs(part[2:] - part[:-2]).sum() > LONGEST_OUTLINE
+    if len(parts) > 2 and all(len(part) == 2 for part in parts):  # One polygon, as its corners.
+        parts = [np.concatenate(parts)]
+    parts = [part for part in parts if len(part) >= 6]
+    if odd := [len(part) for part in parts if len(part) % 2]:
+        raise InputError(f"a polygon has {odd[0]} numbers, which are not pairs of x and y.")
+    _check_extent(parts)
+    return parts
+
+
+def _check_extent(parts: list[Array]) -> None:
+    reach = max((np.abs(part).max() for part in parts), default=0)
+    if reach > _FARTHEST_CORNER or (
+        2 * reach * sum(map(len, parts)) > LONGEST_OUTLINE  # Spares measuring the usual polygon.
+        and sum(np.abs(part - np.roll(part, 2)).sum() for part in parts) > LONGEST_OUTLINE
+    ):
+        raise InputError(
+            f"a polygon reaches {reach:g}. The limits are {_FARTHEST_CORNER:,} pixels for a "
+            f"corner, and {LONGEST_OUTLINE:,} for a mask's outline."
         )
-        if reach > _FARTHEST_CORNER or is_long:
-            raise InputError(
-                f"a polygon reaches {reach:g}. The limits are {_FARTHEST_CORNER:,} pixels for a "
-                f"corner, and {LONGEST_OUTLINE:,} for the outline."
-            )
-    return [part for part in parts if len(part) >= 6]
 
 
 def _numbers(values: Any, noun: str) -> Array:

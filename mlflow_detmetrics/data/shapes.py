@@ -45,17 +45,15 @@ def read_shapes(annotations: Annotations, images: Images, image: IntArray) -> Sh
     """The shapes of all rows. One without a box gets the box around its mask or its pose."""
     masks, poses = None, None
     if annotations.masks is not None:
-        masks = Deferred(partial(_build_masks, annotations, images, image))
+        masks = Deferred(partial(build_masks, annotations, images, image))
     if annotations.keypoints is not None:
         poses = Deferred(partial(build_poses, annotations))
     boxes = checked_boxes(annotations)
     if annotations.boxless is not None and annotations.boxless.any():
         if (outline := masks or poses) is None:
             raise annotations.refuse(int(annotations.boxless.argmax()), "`bbox` is missing.")
-        boxes = np.where(annotations.boxless, outline.value.boxes, boxes)
+        shapes = outline.value
+        if isinstance(shapes, Poses) and annotations.scores is None:
+            shapes = shapes.only_labelled()
+        boxes = np.where(annotations.boxless, shapes.boxes, boxes)
     return Shapes(boxes, masks, poses)
-
-
-def _build_masks(annotations: Annotations, images: Images, image: IntArray) -> Masks:
-    sizes = np.array([(each.height, each.width) for each in images], np.int64).reshape(-1, 2)
-    return build_masks(annotations, sizes.T.take(image, axis=1))
