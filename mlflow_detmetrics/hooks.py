@@ -72,7 +72,13 @@ class Specifications:
 
 # Imported when their hook is first called, so that scoring never pays for matplotlib.
 _BUILT_INS = {
-    "detmetrics_read": ("formats.arrays", "formats.coco"),
+    "detmetrics_read": (
+        "formats.arrays",
+        "formats.coco",
+        "formats.voc",
+        "formats.yolo",
+        "formats.text",
+    ),
     "detmetrics_attach": (
         "integrations.ultralytics",
         "integrations.lightning",

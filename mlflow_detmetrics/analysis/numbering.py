@@ -14,7 +14,7 @@ from ..data.predictions import Predictions, build_predictions
 from ..data.truth import Truth
 from ..engine.pairing import Side, find_pairs
 from ..engine.ranking import order_by_score
-from ..errors import InputError
+from ..errors import InputError, examples
 from ..geometry.boxes import BoxOverlap
 
 _COCO_IDS = [key for key in range(1, 91) if key not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
@@ -32,10 +32,76 @@ class Numbering(NamedTuple):
 
 def refuse_shifted_numbering(annotations: Annotations, truth: Truth) -> None:
     """Raise if another numbering of the detections' classes fits the objects far better."""
-    own = Classes(map(ClassInfo, distinct_ids(annotations.class_ids)), annotations.origin)
-    detections = build_predictions(annotations, replace(truth, classes=own))
+    detections = _in_own_classes(annotations, truth)
     if better := better_numbering(detections, truth):
         raise InputError(f"{annotations.origin}: {better}")
+
+
+def refuse_ids_for_names(annotations: Annotations, truth: Truth) -> None:
+    """Raise if the detections' classes are numbers, and the truth's have nothing but names."""
+    if {*map(type, truth.classes.ids)} != {str}:
+        return
+    if {*map(type, ids := distinct_ids(annotations.class_ids))} == {int}:
+        raise InputError(
+            f"{annotations.origin} numbers its classes ({examples(ids)}), and {truth.origin} only "
+            f"names them ({examples(truth.classes.labels)}). Pass the model's names in order, as "
+            "`class_map` (--class-map) or as the truth's `class_names` (--class-names)."
+        )
+
+
+def ultralytics_numbering(annotations: Annotations, truth: Truth) -> Numbering | None:
+    """How Ultralytics' results count the classes of a YOLO truth, if any of its ways fits."""
+    detections = _in_own_classes(annotations, truth)
+    ids = detections.classes.ids
+    if {*map(type, ids)} != {int}:
+        return None
+    readings: dict[str, dict[Id, Id]] = {
+        "counted from 1": {key: int(key) - 1 for key in ids},
+        "counted from 0": {key: key for key in ids},
+    }
+    if len(truth.classes) == len(_COCO_IDS):
+        readings["COCO's, which run to 90"] = {key: at for at, key in enumerate(_COCO_IDS)}
+    # Without names, the truth knows only the classes that have objects.
+    is_listed = any(entry.name for entry in truth.classes)
+    known = {*truth.classes.ids} if is_listed else range(2**31)
+    fitting = [
+        numbering
+        for numbering in _rated(readings, _votes(detections, truth)[0], ids)
+        if len(numbering.class_map) == len(ids)
+        and all(key in known for key in numbering.class_map.values())
+    ]
+    return max(fitting, key=lambda numbering: numbering.right, default=None)
+
+
+def reordering_notes(annotations: Annotations, truth: Truth) -> tuple[str, ...]:
+    """A warning, if the model's classes fit the objects far better in some other order."""
+    votes, sampled = _votes(_in_own_classes(annotations, truth), truth)
+    reading: dict[Id, Id] = {}
+    for (said, meant), _ in votes.most_common():
+        if said not in reading and meant not in reading.values():
+            reading[said] = meant
+    as_given = sum(count for (said, meant), count in votes.items() if said == meant)
+    reordered = sum(votes[pair] for pair in reading.items())
+    if reordered <= max(_convincing(as_given, votes, sampled), 4 * _CONVINCING_OBJECTS):
+        return ()
+    return (
+        f"{annotations.origin} seems to number its classes in another order than the truth: "
+        f"{as_given:,} of {votes.total():,} located objects get their class, and {reordered:,} "
+        "could. Pass the model's names as `class_map` (--class-map).",
+    )
+
+
+def _convincing(as_given: int, votes: Counter[tuple[Id, Id]], sampled: int) -> float:
+    """How many objects another numbering must name rightly.
+
+    An untrained model locates few objects, and names few of those rightly under any numbering.
+    """
+    return max(2 * as_given, votes.total() / 2, sampled / 10)
+
+
+def _in_own_classes(annotations: Annotations, truth: Truth) -> Predictions:
+    own = Classes(map(ClassInfo, distinct_ids(annotations.class_ids)), annotations.origin)
+    return build_predictions(annotations, replace(truth, classes=own))
 
 
 def better_numbering(detections: Predictions, truth: Truth) -> str | None:
@@ -46,8 +112,7 @@ def better_numbering(detections: Predictions, truth: Truth) -> str | None:
     explains_all = {*best.class_map.values()} <= {*truth.classes.ids} and len(
         best.class_map
     ) == len(detections.classes)
-    # An untrained model locates few objects, and names few of those rightly under any numbering.
-    if best.right <= max(2 * as_given.right, votes.total() / 2, sampled / 10):
+    if best.right <= _convincing(as_given.right, votes, sampled):
         return None
     if best.right < _CONVINCING_OBJECTS and not explains_all:
         return None
@@ -95,6 +160,12 @@ def _numberings(
         "COCO's 80 classes counted from 0": dict(enumerate(_COCO_IDS)),
         "COCO's, which run to 90 with gaps": dict(zip(_COCO_IDS, truth_ids, strict=False)),
     }
+    return _rated(readings, votes, model_ids)
+
+
+def _rated(
+    readings: dict[str, dict[Id, Id]], votes: Counter[tuple[Id, Id]], model_ids: tuple[Id, ...]
+) -> list[Numbering]:
     return [
         Numbering(
             description,

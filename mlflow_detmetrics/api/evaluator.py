@@ -11,10 +11,11 @@ from ..data.catalog import ClassInfo
 from ..data.epoch import Epoch, join_batches
 from ..data.ids import Id, distinct_ids
 from ..data.joining import ClassMap
-from ..data.truth import ClassNames, Truth, build_truth, names_by_id
+from ..data.truth import Truth, build_truth
 from ..engine.protocol import Protocol
 from ..engine.settings import differing_options, make_protocol
 from ..errors import InputError, counted
+from ..formats.names import NamesSource, read_names
 from .distributed import gather, in_sampler_order, rank
 from .reading import join_predictions, read_truth
 from .result import Result
@@ -61,7 +62,7 @@ class Evaluator:
     Args:
         truth: Anything that `read_truth` takes. Predictions then carry an `image_id` or a
             `file_name`, and `update` needs no targets.
-        class_names: Names by label, as a dict or as a list that counts from 0.
+        class_names: Names by label, as for `read_truth`.
         box_format: Of predictions and targets, in the original image's pixels.
         class_map: As for `read_predictions`.
         distributed: Under `torch.distributed`, `compute` gathers from all ranks, and all must call
@@ -81,7 +82,7 @@ class Evaluator:
         self,
         truth: Any = None,
         *,
-        class_names: ClassNames | None = None,
+        class_names: NamesSource | None = None,
         box_format: str = "xyxy",
         class_map: ClassMap | None = None,
         distributed: bool = True,
@@ -93,7 +94,7 @@ class Evaluator:
         self._scorer = BatchScorer(
             protocol=make_protocol(**options),
             truth=None if truth is None else read_truth(truth, class_names=names),
-            class_names=names_by_id(class_names),
+            class_names=read_names(class_names),
             class_map=class_map,
         )
         self._box_format, self._dataset_size = box_format, dataset_size

@@ -1,15 +1,22 @@
 """Reads truth and predictions through the `detmetrics_read` plugins."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..analysis.numbering import refuse_shifted_numbering
+from ..analysis.numbering import (
+    refuse_ids_for_names,
+    refuse_shifted_numbering,
+    reordering_notes,
+    ultralytics_numbering,
+)
 from ..data.annotations import Annotations
 from ..data.joining import ClassMap
 from ..data.predictions import Predictions, build_predictions
-from ..data.truth import ClassNames, Truth, build_truth
+from ..data.truth import Truth, build_truth
 from ..errors import InputError, quote
+from ..formats.names import NamesSource, read_names
 from ..formats.request import ReadRequest
 from ..hooks import implementations
 
@@ -19,16 +26,18 @@ def read_truth(
     *,
     format: str | None = None,
     box_format: str | None = None,
-    class_names: ClassNames | None = None,
+    class_names: NamesSource | None = None,
     photos: str | os.PathLike[str] | None = None,
 ) -> Truth:
     """Read and check the ground truth.
 
     Args:
-        source: A path, a loaded COCO dict, or a pycocotools `COCO`.
-        format: The source's format, where it cannot be inferred.
-        box_format: `xywh`, `xyxy` or `cxcywh`, where it is not the format's own.
-        class_names: Names by class id, as a dict or as a list that counts from 0.
+        source: A COCO file, a YOLO `data.yaml`, a folder of Pascal VOC, YOLO or text labels, a
+            loaded COCO dict, or a pycocotools `COCO`.
+        format: `coco`, `voc`, `yolo` or `text`, where it cannot be inferred.
+        box_format: `xywh`, `xyxy` or `cxcywh`, where it is not the format's own. Text needs it.
+        class_names: Names by class id, as a dict, a list that counts from 0, or the path of a
+            `data.yaml` or of a file with one name a line.
         photos: The folder of the images, for formats that do not state their sizes.
 
     Raises:
@@ -37,13 +46,14 @@ def read_truth(
     if isinstance(source, Truth):
         _refuse_options(source, format, box_format, class_names, photos)
         return source
+    names = read_names(class_names) or None
     request = ReadRequest(
         format=format,
         box_format=box_format,
-        class_names=class_names,
-        photos=None if photos is None else Path(photos),
+        class_names=names,
+        photos=None if photos is None else Path(photos).expanduser(),
     )
-    return build_truth(_read(source, request), class_names)
+    return build_truth(_read(source, request), names)
 
 
 def read_predictions(
@@ -52,7 +62,7 @@ def read_predictions(
     *,
     format: str | None = None,
     box_format: str | None = None,
-    class_map: ClassMap | None = None,
+    class_map: ClassMap | os.PathLike[str] | None = None,
 ) -> Predictions:
     """Read and check predictions, and join them to the images and classes of `truth`.
 
@@ -61,8 +71,8 @@ def read_predictions(
             `image_id, x, y, width, height, score, category_id`.
         truth: A `Truth`, or anything that `read_truth` takes.
         format, box_format: As for `read_truth`.
-        class_map: The truth's id or name for each of the model's class ids. Detections of other
-            ids are left out, with a note.
+        class_map: The truth's id or name for each of the model's class ids: a dict, a list, or the
+            path of a names file. Detections of other ids are left out, with a note.
 
     Raises:
         InputError: The source cannot be read, or does not belong to this truth.
@@ -77,7 +87,23 @@ def read_predictions(
             )
         return source
     annotations = _read(source, ReadRequest(truth=truth, format=format, box_format=box_format))
+    if isinstance(class_map, os.PathLike) or (isinstance(class_map, str) and "." in class_map):
+        class_map = read_names(class_map)
+    if class_map is None and annotations.classes is None:
+        class_map, notes = _numbering(annotations, truth)
+        annotations = replace(annotations, notes=annotations.notes + notes)
     return join_predictions(annotations, truth, class_map)
+
+
+def _numbering(annotations: Annotations, truth: Truth) -> tuple[ClassMap | None, tuple[str, ...]]:
+    """How to read class ids that come without names, and what to tell the user about it."""
+    refuse_ids_for_names(annotations, truth)
+    may_be_ultralytics = (annotations.format, truth.format) == ("coco", "yolo")
+    if may_be_ultralytics and (numbering := ultralytics_numbering(annotations, truth)):
+        note = f"The class ids of {annotations.origin} were read as {numbering.description}."
+        return numbering.class_map, (note,)
+    counts_lines_of_a_names_file = annotations.format in ("yolo", "text")
+    return None, reordering_notes(annotations, truth) if counts_lines_of_a_names_file else ()
 
 
 def join_predictions(

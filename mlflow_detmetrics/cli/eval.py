@@ -1,5 +1,6 @@
 """`mlflow-detmetrics eval`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,6 +17,8 @@ _RULES = (
     "iou_type", "protocol", "iou_thresholds", "max_detections", "area_ranges", "keypoint_sigmas",
 )  # fmt: skip
 _BOX_FORMAT = click.Choice(["xywh", "xyxy", "cxcywh"])
+_IOU_TYPE = click.Choice(["bbox", "segm", "keypoints"])
+_PROTOCOL = click.Choice(["coco", "voc", "voc07", "lvis"])
 
 
 @click.command("eval")
@@ -28,9 +31,11 @@ _BOX_FORMAT = click.Choice(["xywh", "xyxy", "cxcywh"])
 @click.option("--box-format", type=_BOX_FORMAT, help="The layout of the predictions' boxes.")
 @click.option("--truth-format", help="The truth's format, where it cannot be inferred.")
 @click.option("--truth-box-format", type=_BOX_FORMAT, help="The layout of the truth's boxes.")
-@click.option("--class-map", callback=options.pairs, help="Model ids to the truth's: 0=1,1=2.")
-@click.option("--iou-type", default="bbox", show_default=True, help="The shapes to compare.")
-@click.option("--protocol", default="coco", show_default=True, help="The rules to score by.")
+@click.option("--class-names", callback=options.class_names, help="The truth's: a,b or a file.")
+@click.option("--class-map", callback=options.class_map, help="0=1,1=2 or the model's names file.")
+@click.option("--photos", metavar="FOLDER", help="The images, where the truth lacks their sizes.")
+@click.option("--iou-type", type=_IOU_TYPE, default="bbox", help="The shapes; bbox by default.")
+@click.option("--protocol", type=_PROTOCOL, default="coco", help="The rules; coco by default.")
 @click.option("--iou-thresholds", callback=options.numbers, help="Such as 0.5,0.75.")
 @click.option("--max-detections", callback=options.numbers, help="Such as 300, or 1,10,300.")
 @click.option("--area-ranges", callback=options.ranges, help="Such as tiny=0:256,rest=256:1e10.")
@@ -74,11 +79,24 @@ def evaluate_files(*, as_json: bool, no_log: bool, crosscheck: bool, **given: An
 
 def _score(given: dict[str, Any]) -> "Result":
     truth = dm.read_truth(
-        given["truth_path"], format=given["truth_format"], box_format=given["truth_box_format"]
+        given["truth_path"],
+        format=given["truth_format"],
+        box_format=given["truth_box_format"] or _shared_box_format(given),
+        class_names=given["class_names"],
+        photos=given["photos"],
     )
     reading = {name: given[name] for name in ("format", "box_format", "class_map")}
     predictions = dm.read_predictions(given["predictions_path"], truth, **reading)
     return dm.evaluate(truth, predictions, **{name: given[name] for name in _RULES})
+
+
+def _shared_box_format(given: dict[str, Any]) -> str | None:
+    """--box-format also serves a truth in text files, which has no layout of its own."""
+    from ..formats.text import is_text_folder
+
+    named = given["truth_format"]
+    is_text = named == "text" if named else is_text_folder(Path(given["truth_path"]))
+    return given["box_format"] if is_text else None
 
 
 def _log(result: "Result", given: dict[str, Any]) -> str | None:

@@ -1,6 +1,7 @@
 """Option values that are more than one word or number."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,22 @@ def pairs(_context: click.Context, _option: click.Parameter, text: str | None) -
         }
     except (OSError, ValueError) as error:
         raise click.BadParameter(f"give KEY=VALUE,... or JSON or a .json file ({error}).") from None
+
+
+def class_map(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    """The path of a names file, or as `pairs`."""
+    return Path(text) if text and _is_names_file(text) else pairs(context, option, text)
+
+
+def class_names(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    """`cat,dog`, or as `class_map`."""
+    if text is None or _is_names_file(text) or re.search(r"=|^\s*[\[{]|\.json$", text, re.I):
+        return class_map(context, option, text)
+    return [name.strip() for name in text.split(",")]
+
+
+def _is_names_file(text: str) -> bool:
+    return text.lower().endswith((".names", ".txt", ".labels", ".yaml", ".yml"))
 
 
 def ranges(context: click.Context, option: click.Parameter, text: str | None) -> Any:

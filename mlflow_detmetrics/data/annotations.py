@@ -1,6 +1,6 @@
 """What a reader hands over: rows as the source gave them, not yet checked or joined."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ from .arrays import Array
 from .catalog import ClassInfo, ImageInfo
 from .ids import IdColumn, as_id
 
-ShapeColumn = Sequence[Any] | Array | Callable[[], Sequence[Any]]
+ShapeColumn = Sequence[Any] | Array | Callable[[], Iterable[Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +31,8 @@ class Annotations:
         images, classes: What the ids stand for. Predictions that bring their own are joined to
             the truth by name.
         locate: Names a row in messages, such as `lambda row: f"boxes.csv, line {row + 2}"`.
+        format: The format's name. Ultralytics' results are joined to a `yolo` truth its own way.
+        notes: Sentences for the result, about whatever the reader had to assume.
     """
 
     origin: str
@@ -49,8 +51,10 @@ class Annotations:
     images: Sequence[ImageInfo] | None = None
     classes: Sequence[ClassInfo] | None = None
     locate: Callable[[int], str] | None = None
+    format: str = ""
+    notes: tuple[str, ...] = ()
 
-    def loaded(self, column: Literal["masks", "keypoints"]) -> Sequence[Any] | Array:
+    def loaded(self, column: Literal["masks", "keypoints"]) -> Iterable[Any]:
         values = getattr(self, column)
         return values() if callable(values) else values
 

@@ -1,5 +1,6 @@
 """The images and the classes of a data set, each in order of id."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -115,8 +116,23 @@ def base_name(file_name: str) -> str:
 
 def stem(file_name: str) -> str:
     """A file's name without folders and suffix."""
-    name = base_name(file_name)
+    name = composed(base_name(file_name))
     return name.rpartition(".")[0] or name
+
+
+def composed(name: str) -> str:
+    """One spelling for accents, which macOS stores apart from their letters."""
+    return unicodedata.normalize("NFC", name)
+
+
+def plain(name: str) -> str:
+    """One spelling for a class name's accents and spaces."""
+    return composed(" ".join(name.split()))
+
+
+def pixels(side: float | None) -> int:
+    """An image's width or height, or 0 for one that cannot be."""
+    return round(side) if side and 0 < side < 2**31 else 0
 
 
 def alphabetical_ranks(names: Sequence[str]) -> IntArray:

@@ -39,7 +39,7 @@ def build_predictions(
         label=label,
         **read_shapes(annotations, truth.images, image)._asdict(),
         scores=scores,
-        notes=unknown_class_notes(annotations, label, "detection"),
+        notes=annotations.notes + unknown_class_notes(annotations, label, "detection"),
     ).tidied()
 
 

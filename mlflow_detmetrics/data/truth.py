@@ -29,11 +29,13 @@ class Truth(Instances):
         stated_area: `(N,)` the area that places an object in a size band. NaN if none is stated.
         crowd: `(N,)` whether a row is a region of many objects.
         difficult: `(N,)` whether Pascal VOC's rules ignore it.
+        format: The name of the format that it was read from, where the reader states one.
     """
 
     stated_area: FloatArray
     crowd: BoolArray
     difficult: BoolArray
+    format: str = ""
 
     @cached_property
     def area(self) -> FloatArray:
@@ -88,7 +90,8 @@ def build_truth(annotations: Annotations, class_names: ClassNames | None = None)
         stated_area=_checked_areas(annotations),
         crowd=unset if annotations.crowd is None else annotations.crowd != 0,
         difficult=unset if annotations.difficult is None else annotations.difficult != 0,
-        notes=unknown_class_notes(annotations, label, "object"),
+        format=annotations.format,
+        notes=annotations.notes + unknown_class_notes(annotations, label, "object"),
     ).tidied()
 
 

@@ -1,15 +1,17 @@
 """Reads COCO data sets and results: from JSON files, loaded objects, or a pycocotools `COCO`."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import Raw
 
 from ..data.annotations import Annotations, ShapeColumn
-from ..data.catalog import ClassInfo, ImageInfo, base_name
+from ..data.catalog import ClassInfo, ImageInfo, base_name, pixels
 from ..data.ids import as_id
 from ..errors import InputError, quote
 from ..hooks import hookimpl
@@ -24,8 +26,10 @@ from .coco_schema import (
 )
 from .documents import convert, decode, decode_deferred
 from .request import ReadRequest
+from .ultralytics_results import image_keys, refuse_rotated
 
 _NO_BOX = 0.0, 0.0, 0.0, 0.0
+_PLACEHOLDERS: tuple[object, ...] = [], Raw(b"[]"), Raw(b"null")
 
 
 @hookimpl
@@ -47,12 +51,14 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
                 f"{origin} is a list, as predictions are. The truth comes first, and is an object "
                 "with `images`, `annotations` and `categories`."
             )
+        refuse_rotated(document, origin)
         document = PredictionsFile(document)
 
     rows = document.annotations or []
     return Annotations(
         origin=origin,
-        image_ids=[row.image_id for row in rows],
+        format="coco",
+        image_ids=image_keys(rows, None if document.images else request.truth),
         class_ids=[row.category_id for row in rows],
         box_format=request.box_format or "xywh",
         masks=_deferred([row.segmentation for row in rows], origin),
@@ -60,7 +66,9 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         images=list(map(_image_info, document.images)) if is_truth or document.images else None,
         classes=list(map(_class_info, document.categories)) if document.categories else None,
         **_box_columns(rows, origin),
-        **_object_columns(rows) if is_truth else {"scores": np.array([r.score for r in rows])},
+        **_object_columns(rows)
+        if is_truth
+        else {"scores": np.array([r.score for r in rows], float)},
     )
 
 
@@ -88,8 +96,13 @@ def _object_columns(rows: Sequence[Object[Any]]) -> dict[str, Any]:
 
 
 def _deferred(shapes: list[Any], origin: str) -> ShapeColumn | None:
-    is_absent = all(shape is None for shape in shapes)
+    is_absent = all(map(operator.is_, shapes, repeat(None))) or all(map(_is_placeholder, shapes))
     return None if is_absent else partial(decode_deferred, shapes, origin)
+
+
+def _is_placeholder(shape: Any) -> bool:
+    """Many exporters write `[]` or `null` for the kinds of shape that they do not have."""
+    return shape is None or (isinstance(shape, list | Raw) and shape in _PLACEHOLDERS)
 
 
 def _image_info(image: Image) -> ImageInfo:
@@ -97,15 +110,11 @@ def _image_info(image: Image) -> ImageInfo:
     return ImageInfo(
         as_id(image.id),
         base_name(str(image.coco_url or "")) if image.file_name is None else str(image.file_name),
-        _pixels(image.width),
-        _pixels(image.height),
+        pixels(image.width),
+        pixels(image.height),
         None if absent is None else tuple(map(as_id, absent)),
         tuple(map(as_id, partial)) if partial else (),
     )
-
-
-def _pixels(side: float | None) -> int:
-    return round(side) if side and 0 < side < 2**31 else 0
 
 
 def _class_info(category: Category) -> ClassInfo:

@@ -27,6 +27,8 @@ class Object(Row[Shape], gc=False):
 
 class Detection(Row[Shape], gc=False, kw_only=True):
     score: float
+    file_name: Any = None
+    rbox: Any = None
 
 
 class Image(Struct, gc=False):

@@ -3,20 +3,23 @@
 import codecs
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from ..errors import InputError, quote
+from .files import MIB, read_bytes
 
+LARGEST_JSON = 8192 * MIB
+_PARTS_AT_ONCE = 128
 _STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
 
 
 def decode(path: Path, schema: Callable[[Any], Any]) -> Any:
     """The file at `path`. `schema` is given the type of the parts for `decode_deferred`."""
-    content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    content = read_bytes(path, LARGEST_JSON).removeprefix(codecs.BOM_UTF8)
     try:
         return msgspec.json.decode(content, type=schema(msgspec.Raw), strict=False)
     except (msgspec.DecodeError, UnicodeError):
@@ -24,12 +27,17 @@ def decode(path: Path, schema: Callable[[Any], Any]) -> Any:
         return convert(_plain_json(content, path.name), schema(Any), path.name)
 
 
-def decode_deferred(parts: list[Any], origin: str) -> list[Any]:
-    """The values of parts that `decode` has left as text, in one call."""
+def decode_deferred(parts: list[Any], origin: str) -> Iterator[Any]:
+    """The values of parts that `decode` has left as text.
+
+    A few at a time, so that their millions of numbers never exist as Python objects all at once.
+    """
     if not any(isinstance(part, msgspec.Raw) for part in parts):
-        return parts
+        yield from parts
+        return
     try:
-        return msgspec.json.decode(msgspec.json.encode(parts))
+        for at in range(0, len(parts), _PARTS_AT_ONCE):
+            yield from msgspec.json.decode(msgspec.json.encode(parts[at : at + _PARTS_AT_ONCE]))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(
             f"{origin} has a mask or keypoints that cannot be read: {error}."

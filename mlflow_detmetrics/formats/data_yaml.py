@@ -1,0 +1,135 @@
+"""The `data.yaml` that describes a YOLO data set."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..data.ids import Id
+from ..data.truth import names_by_id
+from ..errors import InputError, examples, quote
+from .documents import convert
+from .files import MIB, by_stem, files_in, read_text
+from .photos import PHOTO_SUFFIXES
+
+YAML_SUFFIXES = ".yaml", ".yml"
+LARGEST_YAML = 2 * MIB
+DEEPEST_YAML = 32
+MOST_CLASSES = 1_000_000
+
+
+class _Fields(msgspec.Struct):
+    path: str = ""
+    val: str | list[str] = ""
+    valid: str | list[str] = ""
+    validation: str | list[str] = ""
+    names: list[str] | dict[int, str] | None = None
+    nc: int = 0
+    kpt_shape: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class DataYaml:
+    file: Path
+    fields: _Fields
+
+    @classmethod
+    def read(cls, file: Path) -> "DataYaml":
+        fields = convert(_load(file), _Fields, file.name)
+        points, numbers = fields.kpt_shape or (1, 3)
+        if points < 1 or numbers not in (2, 3):
+            raise InputError(
+                f"{file.name}: `kpt_shape` is {quote([points, numbers])}. Give the number of "
+                "points, then 2 or 3."
+            )
+        if fields.nc > MOST_CLASSES or (fields.names and fields.nc not in (0, len(fields.names))):
+            raise InputError(
+                f"{file.name}: `nc` is {quote(fields.nc)}, but there are "
+                f"{len(fields.names or ())} `names`. Correct either."
+            )
+        return cls(file, fields)
+
+    @property
+    def names(self) -> dict[Id, str]:
+        return names_by_id(self.fields.names or [""] * self.fields.nc)
+
+    @property
+    def split(self) -> list[str]:
+        """The folders and listings of the validation split."""
+        given = self.fields.val or self.fields.valid or self.fields.validation or []
+        return [given] if isinstance(given, str) else list(dict.fromkeys(given))
+
+    def photos(self) -> dict[str, Path]:
+        found: list[Path] = []
+        for entry in self.split:
+            place = self._find(entry)
+            found += (
+                files_in(place, PHOTO_SUFFIXES, deep=True)
+                if place.is_dir()
+                else self._listed(place)
+            )
+        if not found:
+            raise InputError(
+                f"{self.file.name}: `val` is {quote(self.split or None)}, which has no photos. "
+                "Give their folder there, or read the folder of labels with `photos`."
+            )
+        return by_stem(found)
+
+    def _listed(self, listing: Path) -> list[Path]:
+        lines = (line.strip() for line in read_text(listing).splitlines())
+        photos = (line for line in lines if Path(line).suffix.lower() in PHOTO_SUFFIXES)
+        return [self._find(line, listing.parent) for line in photos]
+
+    def _find(self, entry: str, *first: Path) -> Path:
+        """Ultralytics counts from `path` or from its own folders. Roboflow adds a stray `../`."""
+        here, root, entry = self.file.parent, _portable(self.fields.path), _portable(entry)
+        roots = [*first, here / root]
+        if root:
+            roots += [here / "datasets" / root, Path(root), here]
+        places = [each / name for each in roots for name in (entry, entry.removeprefix("../"))]
+        for place in places:
+            if place.is_dir() or place.is_file():
+                return place
+        raise InputError(
+            f"{self.file.name} names {quote(entry)}, which does not exist. Looked for "
+            f"{examples(map(str, dict.fromkeys(places)))}. Correct `path` or `val`."
+        )
+
+
+def _portable(path: str) -> str:
+    return path.replace("\\", "/")
+
+
+def _load(file: Path) -> Any:
+    """Every scalar as text, so that a class called `no` or `007` keeps its name.
+
+    Aliases stay references to one object, and tags are passed over.
+    """
+    import yaml
+
+    text = read_text(file, LARGEST_YAML)
+    try:
+        depth = 0
+        for event in yaml.parse(text, yaml.BaseLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > DEEPEST_YAML:
+                raise yaml.YAMLError(f"it is nested deeper than the limit of {DEEPEST_YAML} levels")
+        document = yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
+        cause = " ".join(str(error).replace('in "<unicode string>",', "at").split())
+        raise InputError(f"{file.name} cannot be read as YAML: {cause}.") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{file.name} holds {quote(document)}. It needs `val` and `names`.")
+    given = {key: document.get(key, "") for key in _Fields.__struct_fields__}
+    for key, value in given.items():
+        _refuse_nested(value, f"{file.name}: `{key}`")
+    return {key: value for key, value in given.items() if value not in ("", "~", "null")}
+
+
+def _refuse_nested(value: Any, place: str) -> None:
+    """What is read is flat, so nothing ever walks through aliases of aliases."""
+    items = value.values() if isinstance(value, dict) else value
+    if not all(isinstance(item, str) for item in items):
+        raise InputError(f"{place} is {quote(value)}. Give plain values, with no lists inside.")

@@ -1,0 +1,105 @@
+"""Folders with a text file for each image and a line for each object."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.arrays import FloatArray, IntArray
+from ..data.catalog import ImageInfo, stem
+from ..data.ids import as_id, id_column
+from ..errors import InputError, quote
+from .files import by_stem, files_in, read_text, short_name
+from .names import NAMES_FILES
+from .request import ReadRequest
+
+_NOT_LABELS = {*NAMES_FILES, "readme.txt", "readme.dataset.txt", "readme.roboflow.txt"}
+
+
+@dataclass(frozen=True)
+class Places:
+    """The file and the line of each row. `file` and `line` are `(N,)`."""
+
+    names: list[str]
+    file: IntArray
+    line: IntArray
+
+    @classmethod
+    def of(cls, files: Iterable[Path], lines: Sequence[Sequence[int]]) -> "Places":
+        file = np.repeat(np.arange(len(lines)), np.fromiter(map(len, lines), np.int64))
+        line = np.fromiter(chain.from_iterable(lines), np.int64)
+        return cls(list(map(short_name, files)), file, line)
+
+    def __call__(self, row: int) -> str:
+        return f"{self.names[self.file[row]]}, line {self.line[row]}"
+
+    def numbers(self, words: Sequence[Sequence[str]]) -> FloatArray:
+        """The `words` of all rows as one flat array."""
+        try:
+            return np.fromiter(map(float, chain.from_iterable(words)), np.float64)
+        except ValueError:
+            odd = (
+                (at, word) for at, row in enumerate(words) for word in row if not is_number(word)
+            )
+            row, word = next(odd)
+            raise InputError(
+                f"{self(row)}: {quote(word)} stands where a number belongs. Write numbers like "
+                "12 or 0.5, with spaces between them."
+            ) from None
+
+
+@dataclass(frozen=True)
+class Lines:
+    """The words of every line that is not blank, in `files`, which are keyed by stem."""
+
+    files: Mapping[str, Path]
+    words: list[list[str]]
+    places: Places
+
+    @classmethod
+    def read(cls, files: Mapping[str, Path]) -> "Lines":
+        words: list[list[str]] = []
+        numbers = []
+        for file in files.values():
+            lines = list(map(str.split, read_text(file).splitlines()))
+            words += filter(None, lines)
+            numbers.append([number for number, line in enumerate(lines, 1) if line])
+        return cls(files, words, Places.of(files.values(), numbers))
+
+    def refuse(self, row: int, problem: str) -> InputError:
+        return InputError(f"{self.places(row)} is {quote(' '.join(self.words[row]))}: {problem}")
+
+    def image_columns(self, request: ReadRequest) -> dict[str, Any]:
+        """`image_ids`, `images` and `locate`. Files that no image is named after join by id."""
+        truth = request.truth
+        are_names = truth is None or any(stem(each.name) in self.files for each in truth.images)
+        images = [ImageInfo(as_id(key), file.name) for key, file in self.files.items()]
+        return {
+            "image_ids": id_column([image.id for image in images], self.places.file),
+            "images": images if are_names else None,
+            "locate": self.places,
+        }
+
+
+def label_files(folder: Path) -> dict[str, Path]:
+    files = files_in(folder, (".txt",))
+    return by_stem(file for file in files if file.name.lower() not in _NOT_LABELS)
+
+
+def first_words(files: Mapping[str, Path]) -> list[str]:
+    """The first line that is not blank, if there is one."""
+    lines: Iterator[str] = (
+        line for file in files.values() for line in read_text(file).splitlines()
+    )
+    return next(filter(None, map(str.split, lines)), [])
+
+
+def is_number(word: str) -> bool:
+    try:
+        float(word)
+    except ValueError:
+        return False
+    return True

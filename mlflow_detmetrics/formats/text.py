@@ -1,0 +1,137 @@
+"""Reads text folders: a file for each image, with `class [score] four numbers` on each line."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.annotations import Annotations
+from ..data.arrays import FloatArray
+from ..data.boxes import BOX_FORMATS
+from ..data.ids import Id, as_id
+from ..data.truth import names_by_id
+from ..errors import InputError, quote
+from ..hooks import hookimpl
+from .files import origin_of
+from .lines import Lines, first_words, is_number, label_files
+from .names import class_columns, names_in
+from .photos import with_sizes
+from .relative import LARGEST_FRACTION, fits_far_better, row_sizes
+from .request import ReadRequest
+from .yolo import looks_like_yolo
+
+
+@hookimpl
+def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
+    if not (
+        isinstance(source, Path) and source.is_dir() and request.is_for("text", recognised=True)
+    ):
+        return None
+    files, truth = label_files(source), request.truth
+    if not files and (truth is None or any(source.glob("[!.]*"))):
+        return None
+    if files and request.box_format is None:
+        raise InputError(
+            f"{origin_of(source)} holds text files, whose layout cannot be inferred. Pass "
+            f"`box_format` (--box-format): {', '.join(BOX_FORMATS)}; or format='yolo'."
+        )
+
+    lines = Lines.read(files)
+    names = names_by_id(request.class_names) or names_in(source)
+    difficult = np.array([words[-1].lower() == "difficult" for words in lines.words], bool)
+    labels, numbers = _split(lines, difficult.tolist(), has_scores=truth is not None)
+    _refuse_extra_numbers(
+        lines, labels, {*names.values(), *(truth.classes.labels if truth is not None else ())}
+    )
+    ids: dict[str, Id] = {label: _label(label) for label in set(labels)}
+    annotations = Annotations(
+        origin=origin_of(source),
+        format="text",
+        boxes=numbers[:, -4:],
+        box_format=request.box_format or "xywh",
+        scores=None if truth is None else numbers[:, 0],
+        difficult=difficult,
+        notes=() if files else (f"The folder {origin_of(source)} is empty: nothing was detected.",),
+        **lines.image_columns(request),
+        **class_columns(list(map(ids.__getitem__, labels)), names),
+    )
+    if truth is None:
+        annotations = replace(
+            annotations, images=with_sizes(annotations.images or (), request.photos)
+        )
+    else:
+        _refuse_trailing_scores(lines, numbers, request)
+    return _in_pixels(annotations, request) if _are_fractions(annotations.boxes) else annotations
+
+
+def is_text_folder(source: Path) -> bool:
+    """Whether `source` holds text labels that need a `box_format`."""
+    try:
+        words = first_words(label_files(source))
+    except OSError:
+        return False
+    return bool(words) and not looks_like_yolo(words)
+
+
+def _split(
+    lines: Lines, difficult: list[bool], *, has_scores: bool
+) -> tuple[list[str], FloatArray]:
+    """Each line's label and numbers. They are counted from the end, as names may hold spaces."""
+    count = 5 if has_scores else 4
+    rows = [
+        words[:-1] if flag else words for words, flag in zip(lines.words, difficult, strict=True)
+    ]
+    if min(map(len, rows), default=count + 1) <= count:
+        raise lines.refuse(
+            next(at for at, words in enumerate(rows) if len(words) <= count),
+            f"a line needs a class{', a score' * has_scores} and four numbers, set off by spaces.",
+        )
+    numbers = lines.places.numbers([words[-count:] for words in rows]).reshape(-1, count)
+    return [" ".join(words[:-count]) for words in rows], numbers
+
+
+def _label(text: str) -> Id:
+    """`7.0` is the id 7, as `numpy.savetxt` writes it. `007` is a name."""
+    return (
+        as_id(float(text))
+        if "." in text and is_number(text) and float(text).is_integer()
+        else as_id(text)
+    )
+
+
+def _refuse_extra_numbers(lines: Lines, labels: list[str], known: Collection[str]) -> None:
+    """A column too many would pass for the end of a name, like that of `speed limit 30`."""
+    distinct = {label: label.split() for label in dict.fromkeys(labels)}
+    doubtful = [label for label, words in distinct.items() if words[1:] and is_number(words[-1])]
+    for label in doubtful:
+        first, *_, last = distinct[label]
+        is_likely_a_name = (
+            len(doubtful) < len(distinct) and last.isdecimal() and not is_number(first)
+        )
+        if label not in known and not is_likely_a_name:
+            raise lines.refuse(
+                labels.index(label),
+                "it has a number too many. The truth has no scores, and rotated boxes cannot be "
+                f"scored. If {quote(label)} is a class, list it in `class_names`.",
+            )
+
+
+def _refuse_trailing_scores(lines: Lines, numbers: FloatArray, request: ReadRequest) -> None:
+    leading, trailing = numbers[:, 1:], numbers[:, :-1]
+    if _are_fractions(numbers):
+        if request.box_format == "cxcywh" and fits_far_better(trailing, than=leading):
+            raise lines.refuse(0, "the scores seem to come last, as YOLO's do. Pass format='yolo'.")
+    elif _are_fractions(numbers[:, -1]) and not _are_fractions(leading):
+        raise lines.refuse(0, "the scores seem to come last. Write each right after its class.")
+
+
+def _are_fractions(values: FloatArray) -> bool:
+    return bool((np.abs(values) <= LARGEST_FRACTION).all() and (values % 1).any())
+
+
+def _in_pixels(annotations: Annotations, request: ReadRequest) -> Annotations:
+    note = f"The boxes of {annotations.origin} were read as fractions of each image's size."
+    sizes = row_sizes(annotations, request.truth)
+    return replace(annotations, boxes=annotations.boxes * np.tile(sizes, 2), notes=(note,))

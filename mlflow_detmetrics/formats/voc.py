@@ -1,0 +1,113 @@
+"""Reads Pascal VOC: a folder with an XML file for each image."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from ..data.annotations import Annotations
+from ..data.catalog import ImageInfo, base_name, pixels, stem
+from ..data.ids import as_id, id_column
+from ..data.truth import names_by_id
+from ..errors import InputError, quote
+from ..hooks import hookimpl
+from .files import by_stem, files_in, origin_of, short_name, subfolder_or_self
+from .lines import Places, is_number
+from .markup import read_xml
+from .names import class_columns
+from .photos import with_sizes
+from .request import ReadRequest
+
+_CORNERS = "xmin", "ymin", "xmax", "ymax"
+_FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
+
+
+class _Object(NamedTuple):
+    line: int
+    name: str
+    corners: list[str]
+    difficult: bool
+
+
+@hookimpl
+def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
+    if not isinstance(source, Path) or request.format not in (None, "voc"):
+        return None
+    files = by_stem(_xml_files(source))
+    # Labelling tools leave XML beside text labels, and only those have a choice of `box_format`.
+    if not files or not request.is_for("voc", recognised=request.box_format in (None, "xyxy")):
+        return None
+    if request.truth is not None:
+        raise InputError(
+            f"{origin_of(source)} is Pascal VOC XML, which has no scores. Is it the truth?"
+        )
+
+    images, by_file = zip(*(_read_file(key, file) for key, file in files.items()), strict=True)
+    places = Places.of(files.values(), [[each.line for each in objects] for objects in by_file])
+    objects = [each for objects in by_file for each in objects]
+    boxes = places.numbers([each.corners for each in objects]).reshape(-1, 4)
+    if (inverted := (boxes[:, 2:] < boxes[:, :2]).any(axis=1)).any():
+        row = int(inverted.argmax())
+        raise InputError(
+            f"{places(row)}: xmin, ymin, xmax and ymax are {boxes[row].tolist()}, so a minimum is "
+            "above its maximum. Correct the box."
+        )
+    return Annotations(
+        origin=origin_of(source),
+        format="voc",
+        image_ids=id_column([image.id for image in images], places.file),
+        boxes=boxes,
+        box_format="xyxy",
+        difficult=np.array([each.difficult for each in objects], bool),
+        images=with_sizes(images, request.photos),
+        locate=places,
+        **class_columns([each.name for each in objects], names_by_id(request.class_names)),
+    )
+
+
+def _xml_files(source: Path) -> list[Path]:
+    if source.is_dir():
+        return files_in(subfolder_or_self(source, "annotations"), (".xml",))
+    return [source] if source.suffix.lower() == ".xml" else []
+
+
+def _read_file(key: str, file: Path) -> tuple[ImageInfo, list[_Object]]:
+    root, lines = read_xml(file)
+    if root.tag != "annotation":
+        raise InputError(
+            f"{short_name(file)} is not Pascal VOC: its root is {quote(root.tag)}, not "
+            "'annotation'. Export the labels as Pascal VOC, or move this file away."
+        )
+    # Renaming a photo and its XML leaves `filename` as it was, so the XML's own name decides.
+    stated = base_name(_text(root, "filename"))
+    name = stated if key in (stem(stated), stated) else file.name
+    sides = (_text(root, f"size/{side}") for side in ("width", "height"))
+    width, height = (pixels(float(side)) if is_number(side) else 0 for side in sides)
+    objects = []
+    for element in root.iter("object"):
+        try:
+            objects.append(_read_object(element, lines[element]))
+        except InputError as error:
+            raise InputError(f"{short_name(file)}, line {lines[element]}: {error}") from None
+    return ImageInfo(as_id(key), name, width, height), objects
+
+
+def _read_object(element: Element, line: int) -> _Object:
+    """Only the object's own children count: a `part` has a name and a box too."""
+    if element.find("robndbox") is not None:
+        raise InputError("the object has a <robndbox>. Rotated boxes cannot be scored.")
+    boxes = element.findall("bndbox")
+    if len(boxes) != 1:
+        raise InputError(f"the object has {len(boxes)} <bndbox> elements. Give it one.")
+    name, corners = _text(element, "name"), [_text(boxes[0], corner) for corner in _CORNERS]
+    if "" in (values := [name, *corners]):
+        raise InputError(f"the object has no <{('name', *_CORNERS)[values.index('')]}>. Add it.")
+    difficult = _text(element, "difficult")
+    if difficult.lower() not in _FLAGS:
+        raise InputError(f"<difficult> is {quote(difficult)}. Give 0 or 1.")
+    return _Object(line, name, corners, _FLAGS[difficult.lower()])
+
+
+def _text(element: Element, path: str) -> str:
+    return " ".join(element.findtext(path, "").split())
