@@ -37,14 +37,19 @@ def read_batch(
     targets: PerImage | None,
     box_format: str,
     iou_types: Collection[str] = ("bbox",),
+    *,
+    keep_objects: bool = True,
 ) -> Batch | None:
-    """Copy what scoring these `iou_types` needs. None for a batch without images."""
+    """Copy what scoring these `iou_types` needs. None for a batch without images.
+
+    Without `keep_objects`, the targets only tell which images these are.
+    """
     _check_lists(predictions, targets)
     if not len(predictions):
         return None
     detections = _read_rows(predictions, "predictions", ["scores"], box_format, iou_types)
     objects = None
-    if targets is not None:
+    if targets is not None and keep_objects:
         objects = _read_rows(targets, "targets", [], box_format, iou_types)
         for key, default in (("area", np.nan), ("iscrowd", 0), ("difficult", 0)):
             objects.columns[key] = _optional_column(targets, key, default, objects.counts)

@@ -1,14 +1,14 @@
 """One pass over Lightning's validation or test loaders, from which each image is taken once."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from ..data.batch import PerImage
 from ..errors import InputError, quote
-from .lightning_outputs import find_detections, mentions_boxes
+from .lightning_outputs import find_detections, iou_types_in, mentions_boxes
 from .lightning_trainer import loaders, sampler_indices
-from .metric_observer import MetricObserver, box_format_of
+from .metric_observer import MetricObserver, box_format_of, scores_masks
 from .pixels import Detections, OriginalPixels
 from .recorder import Recorder
 
@@ -19,14 +19,18 @@ _NOTHING_FOUND = (
     "two lists with a dict of boxes and labels (and scores) per image, or update torchmetrics' "
     "MeanAveragePrecision, or pass a function to LightningCallback."
 )
+_TYPE_NOT_FOUND = (
+    "Neither {step} nor a MeanAveragePrecision gave anything for iou_type {iou_type!r}, so nothing "
+    "is logged. Leave that option out, or return predictions and targets that have such shapes."
+)
 _LOADER_UNKNOWN = (
     "MeanAveragePrecision was updated after the last of several loaders, so its images cannot be "
-    "told apart, and nothing is logged. Update it in {step}, or return (predictions, targets)."
+    "told apart, and are not logged. Update it in {step}, or return (predictions, targets)."
 )
 
 
 class Evaluation:
-    """Takes what a step returns, or else what it gives to `MeanAveragePrecision`."""
+    """Takes what a step returns, or else what it gives to `MeanAveragePrecision`, type by type."""
 
     def __init__(
         self,
@@ -37,18 +41,21 @@ class Evaluation:
         box_format: str | None,
     ) -> None:
         self._recorder, self._pixels, self._extract = recorder, pixels, extract
-        self._split = "test" if trainer.testing else "val"
+        self._stage = "test" if trainer.testing else "val"
         self._step = "test_step" if trainer.testing else "validation_step"
         default_format = "xyxy" if extract else box_format_of(trainer.lightning_module)
         self._box_format = box_format or default_format
-        self._indices = [sampler_indices(loader) for loader in loaders(trainer)]
-        self._loader = 0
-        self._batch_is_taken = self._has_images = self._saw_boxes = False
+        self._wants_masks = bool(extract) or scores_masks(trainer.lightning_module)
+        self._loaders, self._loader = loaders(trainer), 0
+        self._indices: dict[tuple[int, str], Iterator[int] | None] = {}
+        self._taken_from_batch: set[str] = set()
+        self._taken: set[str] = set()
+        self._saw_boxes = self._saw_other_types = False
         self._observer = MetricObserver()
 
     def begin_batch(self, batch: Any, loader: int) -> None:
         self.end_batches()
-        self._loader, self._batch_is_taken = loader, False
+        self._loader, self._taken_from_batch = loader, set()
         self._saw_boxes = self._saw_boxes or mentions_boxes(batch)
 
     def read_outputs(self, outputs: Any, batch: Any) -> None:
@@ -57,46 +64,71 @@ class Evaluation:
             _checked(self._extract(outputs, batch)) if self._extract else find_detections(outputs)
         )
         if pair is not None:
-            self._batch_is_taken = True
-            self._add(Detections(*pair, self._box_format))
+            found = Detections(*pair, self._box_format)
+            self._take(dict.fromkeys(self._types_of(found), found), self._taken_from_batch)
 
     def end_batches(self) -> None:
         """Settle the latest batch. Other hooks can update a metric after its step has returned."""
-        observed = self._observer.take()
-        if observed and not self._batch_is_taken:
-            self._add(observed)
+        self._take(self._observer.take(), self._taken_from_batch)
 
     def end(self) -> None:
         """Fall back on updates at the end of the epoch, or say why there is nothing to log."""
         observed = self._observer.take()
-        if self._has_images or self._extract:
-            return
-        if observed and len(self._indices) == 1:
-            self._add(observed)
-        elif observed or self._saw_boxes:
-            message = _LOADER_UNKNOWN if observed else _NOTHING_FOUND
-            self._recorder.say_once(message.format(step=self._step))
+        if len(self._loaders) == 1:
+            self._take(observed, self._taken)
+        settings = self._recorder.settings
+        if (observed.keys() & settings.chosen(list(observed))) - self._taken:
+            self._recorder.say_once(_LOADER_UNKNOWN.format(step=self._step))
+        elif self._saw_other_types and not self._taken:
+            message = _TYPE_NOT_FOUND.format(step=self._step, iou_type=settings.iou_type)
+            self._recorder.say_once(message)
+        elif self._saw_boxes and not self._taken:
+            self._recorder.say_once(_NOTHING_FOUND.format(step=self._step))
 
     def close(self) -> None:
         self._observer.close()
 
-    def _add(self, detections: Detections) -> None:
-        self._has_images = True
-        split = f"{self._split}_{self._loader}" if self._loader else self._split
-        predictions, targets, box_format = self._pixels.convert(detections)
+    def _types_of(self, found: Detections) -> list[str]:
+        """Beside boxes, a step's masks count if the module scores them, and poses on request."""
+        wanted = {"bbox", self._recorder.settings.iou_type, "segm" if self._wants_masks else None}
+        targets = None if self._has_truth() else found.targets
+        present = iou_types_in([*found.predictions, *(targets or ())])
+        return [each for each in present if each in wanted] or present or ["bbox"]
+
+    def _take(self, offered: Mapping[str, Detections], taken: set[str]) -> None:
+        """Add the types that are not among those `taken` yet."""
+        for iou_type in self._recorder.settings.chosen(list(offered)):
+            if iou_type not in offered:
+                self._saw_other_types |= bool(offered)
+            elif iou_type not in taken:
+                taken.add(iou_type)
+                self._taken.add(iou_type)
+                with self._recorder.guard(iou_type):
+                    self._add(offered[iou_type], iou_type)
+
+    def _add(self, detections: Detections, iou_type: str) -> None:
+        predictions, targets, box_format = self._pixels.convert(detections, iou_type)
         if self._pixels.lacks_sizes:
             self._recorder.say_once(
                 "The targets' boxes are fractions of the image, so the values by size are wrong. "
                 "Give pixels, or give each target an orig_size of height and width."
             )
-        settings = self._recorder.settings
-        if targets and settings.prefix_of(split) not in settings.truths:
-            targets = self._identified(predictions, targets)
-        self._recorder.update(split, predictions, targets, box_format)
+        if targets and not self._has_truth():
+            targets = self._identified(predictions, targets, iou_type)
+        self._recorder.update(self._split(), predictions, targets, box_format, iou_type=iou_type)
 
-    def _identified(self, predictions: PerImage, targets: PerImage) -> PerImage:
+    def _split(self) -> str:
+        return f"{self._stage}_{self._loader}" if self._loader else self._stage
+
+    def _has_truth(self) -> bool:
+        settings = self._recorder.settings
+        return settings.prefix_of(self._split()) in settings.truths
+
+    def _identified(self, predictions: PerImage, targets: PerImage, iou_type: str) -> PerImage:
         """Images without ids get their index in the data set, which shows a sampler's padding."""
-        indices = self._indices[self._loader]
+        if (series := (self._loader, iou_type)) not in self._indices:
+            self._indices[series] = sampler_indices(self._loaders[self._loader])
+        indices = self._indices[series]
         if indices is None or any(map(_has_identity, [*predictions, *targets])):
             return targets
         ids = list(islice(indices, len(targets)))

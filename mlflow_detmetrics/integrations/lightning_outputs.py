@@ -6,6 +6,7 @@ from typing import Any
 from ..data.batch import PerImage
 
 _BOX_KEYS = {"boxes", "bboxes", "bbox", "gt_boxes", "gt_bboxes", "pred_boxes"}
+_SHAPE_KEYS = {"bbox": "boxes", "segm": "masks", "keypoints": "keypoints"}
 
 
 def find_detections(outputs: Any) -> tuple[PerImage, PerImage] | None:
@@ -17,6 +18,12 @@ def find_detections(outputs: Any) -> tuple[PerImage, PerImage] | None:
     predictions = [images for images in lists if "scores" in images[0]]
     targets = [images for images in lists if "scores" not in images[0]]
     return (predictions[0], targets[0]) if len(predictions) == len(targets) == 1 else None
+
+
+def iou_types_in(images: PerImage) -> list[str]:
+    """The types whose shapes every image has."""
+    keys = [image if isinstance(image, Mapping) else {} for image in images]
+    return [kind for kind, key in _SHAPE_KEYS.items() if all(key in each for each in keys)]
 
 
 def mentions_boxes(value: Any, depth: int = 4) -> bool:
@@ -32,4 +39,5 @@ def mentions_boxes(value: Any, depth: int = 4) -> bool:
 def _is_per_image(value: Any) -> bool:
     if not isinstance(value, list | tuple) or not value:
         return False
-    return all(isinstance(each, Mapping) and {"boxes", "labels"} <= set(each) for each in value)
+    are_labelled = all(isinstance(each, Mapping) and "labels" in each for each in value)
+    return are_labelled and bool(iou_types_in(value))

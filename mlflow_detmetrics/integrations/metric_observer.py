@@ -12,8 +12,11 @@ from .pixels import Detections
 
 def box_format_of(module: Any) -> str:
     """The format of the module's first `MeanAveragePrecision`, or else two corners."""
-    metrics = (each for each in module.modules() if isinstance(each, _metric_class()))
-    return next((metric.box_format for metric in metrics), "xyxy")
+    return next((metric.box_format for metric in _metrics_in(module)), "xyxy")
+
+
+def scores_masks(module: Any) -> bool:
+    return any("segm" in metric.iou_type for metric in _metrics_in(module))
 
 
 @dataclass
@@ -26,7 +29,7 @@ class _Updates:
     latest: list[Any] = field(default_factory=list)
 
     def add(self, predictions: PerImage, targets: PerImage) -> None:
-        given = [image["boxes"] for image in (*predictions, *targets)]
+        given = [value for image in (*predictions, *targets) for value in image.values()]
         if len(given) == len(self.latest) and all(map(operator.is_, given, self.latest)):
             return  # Calling a metric updates it twice.
         self.latest = given
@@ -47,11 +50,15 @@ class MetricObserver:
         self._original = vars(self._class)["update"]
         self._class.update = self
 
-    def take(self) -> Detections | None:
-        """The updates since the last call, of the first metric among those that saw most images."""
+    def take(self) -> dict[str, Detections]:
+        """By IoU type, the new updates of the first metric among those that saw most images."""
         updates, self._updates = self._updates.values(), {}
-        most = max(updates, key=lambda each: len(each.predictions), default=None)
-        return Detections(most.predictions, most.targets, most.metric.box_format) if most else None
+        taken: dict[str, Detections] = {}
+        for each in sorted(updates, key=lambda each: -len(each.predictions)):
+            for iou_type in each.metric.iou_type:
+                found = Detections(each.predictions, each.targets, each.metric.box_format)
+                taken.setdefault(iou_type, found)
+        return taken
 
     def close(self) -> None:
         self._class.update = self._original
@@ -69,8 +76,7 @@ class MetricObserver:
     def _observed(self, metric: Any, update: Callable[..., Any]) -> Callable[..., Any]:
         def observed(preds: PerImage, target: PerImage) -> None:
             update(preds, target)
-            if "bbox" in metric.iou_type:
-                self._updates.setdefault(id(metric), _Updates(metric)).add(preds, target)
+            self._updates.setdefault(id(metric), _Updates(metric)).add(preds, target)
 
         return observed
 
@@ -79,6 +85,10 @@ class _Absent:
     """Takes the metric's place where torchmetrics has none."""
 
     def update(self) -> None: ...
+
+
+def _metrics_in(module: Any) -> list[Any]:
+    return [each for each in module.modules() if isinstance(each, _metric_class())]
 
 
 def _metric_class() -> Any:

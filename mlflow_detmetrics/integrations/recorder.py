@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from ..api.distributed import gather, in_sampler_order, rank
 from ..api.evaluator import BatchScorer
@@ -14,6 +15,7 @@ from ..data.joining import ClassMap
 from ..data.truth import ClassNames, Truth, names_by_id
 from ..errors import InputError
 from ..tracking.address import Address, current_address, without_credentials
+from ..tracking.logbook import Logbook
 from ..tracking.logging import finish_logbook, logbook_for
 from .checkpoints import Checkpoints, Evaluated
 from .registration import register_checkpoint
@@ -21,6 +23,14 @@ from .settings import Settings
 from .weights import Weights
 
 _logger = logging.getLogger(__name__)
+_LOSSES = {"segm": "That evaluation's masks are", "keypoints": "That evaluation's poses are"}
+
+
+class _Series(NamedTuple):
+    """What is scored as one: a split's shapes of one type."""
+
+    prefix: str
+    iou_type: str
 
 
 class Recorder:
@@ -28,6 +38,7 @@ class Recorder:
 
     Attributes:
         class_names: For the integration to set, from the model or the data set.
+        keypoint_sigmas: Likewise. None stands for COCO's.
         checkpoints: For the integration to tell when the best checkpoint is saved.
         own_run_id: The run of our own that `finish` has ended. As a `run_id`, it is continued.
     """
@@ -35,10 +46,12 @@ class Recorder:
     def __init__(self, framework: str, settings: Settings) -> None:
         self.framework, self.settings = framework, settings
         self.class_names: ClassNames | None = None
+        self.keypoint_sigmas: Sequence[float] | None = None
         self.own_run_id: str | None = None
         self.checkpoints = Checkpoints()
-        self._batches: dict[str, list[Batch]] = defaultdict(list)
-        self._spoilt = self._gate_is_checked = False
+        self._batches: dict[_Series, list[Batch]] = defaultdict(list)
+        self._spoilt: set[str | None] = set()
+        self._gate_is_checked = False
         self._addresses: set[Address] = set()
         self._said: set[str] = set()
 
@@ -48,42 +61,52 @@ class Recorder:
             self._say(message)
 
     @contextmanager
-    def guard(self) -> Iterator[None]:
+    def guard(self, iou_type: str | None = None) -> Iterator[None]:
         """Say what went wrong, once, and let training go on.
 
         The evaluation under way is then not logged, because a part of it would mislead.
+        With an `iou_type`, the other types still are.
         """
         try:
             yield
         except Exception as error:
-            self._spoilt = True
-            kind = type(error).__name__
+            self._spoilt.add(iou_type)
+            loss = _LOSSES.get(iou_type or "", "That evaluation is")
+            kind = f"{type(error).__name__} {loss}"
             if kind not in self._said:
                 self._said.add(kind)
                 cause = str(error) if isinstance(error, InputError) else repr(error)
-                self.say_once(f"{without_credentials(cause, '')} That evaluation is not logged.")
+                self.say_once(f"{without_credentials(cause, '')} {loss} not logged.")
 
     def check_gate(self, class_names: ClassNames | None) -> None:
         """Before training: refuse a class in the gate that the model does not have."""
         gate, settings = self.settings.gate, self.settings
         if gate and class_names and not (settings.truths or settings.class_names):
-            gate.check_keys(settings.protocol(), names_by_id(class_names).values())
+            gate.check_keys(settings.protocol_of(gate), names_by_id(class_names).values())
 
     def begin_evaluation(self) -> None:
         self._batches.clear()
-        self._spoilt = False
+        self._spoilt.clear()
 
     def update(
-        self, split: str, predictions: PerImage, targets: PerImage | None, box_format: str = "xyxy"
+        self,
+        split: str,
+        predictions: PerImage,
+        targets: PerImage | None,
+        box_format: str = "xyxy",
+        *,
+        iou_type: str,
     ) -> None:
         """Add a batch of `split`, such as `val` or `test`, as for `Evaluator.update`."""
-        with self.guard():
+        with self.guard(iou_type):
             prefix = self.settings.prefix_of(split)
             has_truth = prefix in self.settings.truths
             if targets is None and not has_truth:
                 raise InputError(f"{split} has no targets, and autolog has no truth= for it.")
-            if batch := read_batch(predictions, targets, box_format):
-                self._batches[prefix].append(batch._replace(objects=None) if has_truth else batch)
+            if batch := read_batch(
+                predictions, targets, box_format, [iou_type], keep_objects=not has_truth
+            ):
+                self._batches[_Series(prefix, iou_type)].append(batch)
 
     def end_evaluation(
         self,
@@ -100,18 +123,17 @@ class Recorder:
         With `weights`, it can be a checkpoint's. One that is not `shown` adds no point to the run.
         """
         with self.guard():
-            for prefix, result in self._score().items():
-                chosen = self.settings.run_id
-                address = current_address(chosen or run_id, tracking_uri=tracking_uri)
-                self._addresses.add(address)
-                logbook = logbook_for(address)
-                logbook.ends_run |= address.run_id == self.own_run_id
-                entry = logbook.add(result, prefix, step, self.settings.log_options, shown=shown)
-                self._warn_of_unknown_keys(entry.prefix, result)
-                if weights is not None:
-                    self.checkpoints.evaluated(Evaluated(entry, logbook, weights))
-                if self.settings.synchronous:
-                    logbook.flush()
+            for series, shards in self._gather().items():
+                with self.guard(series.iou_type):
+                    result = self._scorer(series).score(in_sampler_order(shards, None))
+                    logbook = self._logbook(run_id, tracking_uri)
+                    options = self.settings.log_options
+                    entry = logbook.add(result, series.prefix, step, options, shown=shown)
+                    self._warn_of_unknown_keys(entry.prefix, result)
+                    if weights is not None:
+                        self.checkpoints.evaluated(Evaluated(entry, logbook, weights))
+                    if self.settings.synchronous:
+                        logbook.flush()
         self.begin_evaluation()
 
     def end_training(self, best: str | None, *, leave_out: Sequence[str] = ()) -> None:
@@ -154,20 +176,28 @@ class Recorder:
             except InputError as error:
                 self._say(f"{error} Training goes on, but this gate cannot register its model.")
 
-    def _score(self) -> dict[str, Result]:
-        shares = gather(None if self._spoilt else dict(self._batches))
-        if rank() != 0 or None in shares:
-            return {}
-        prefixes = dict.fromkeys(prefix for share in shares for prefix in share or ())
-        shards = {key: [(share or {}).get(key, []) for share in shares] for key in prefixes}
-        return {key: self._scorer(key).score(in_sampler_order(shards[key], None)) for key in shards}
+    def _logbook(self, run_id: str | None, tracking_uri: str | None) -> Logbook:
+        address = current_address(self.settings.run_id or run_id, tracking_uri=tracking_uri)
+        self._addresses.add(address)
+        logbook = logbook_for(address)
+        logbook.ends_run |= address.run_id == self.own_run_id
+        return logbook
 
-    def _scorer(self, prefix: str) -> BatchScorer:
-        truth = self.settings.truths.get(prefix)
+    def _gather(self) -> dict[_Series, list[list[Batch]]]:
+        """On rank 0, each rank's batches of every series that no rank had trouble with."""
+        shares = gather((dict(self._batches), self._spoilt))
+        spoilt = {iou_type for _, types in shares for iou_type in types}
+        if rank() != 0 or None in spoilt:
+            return {}
+        sound = (each for batches, _ in shares for each in batches if each.iou_type not in spoilt)
+        return {each: [batches.get(each, []) for batches, _ in shares] for each in sound}
+
+    def _scorer(self, series: _Series) -> BatchScorer:
+        truth = self.settings.truths.get(series.prefix)
         names = self.settings.class_names or names_by_id(self.class_names)
         class_map = self.settings.class_map
         return BatchScorer(
-            protocol=self.settings.protocol(),
+            protocol=self.settings.protocol(series.iou_type, self.keypoint_sigmas),
             truth=truth,
             class_names=names,
             class_map=_map_by_name(names, truth) if class_map is None else class_map,

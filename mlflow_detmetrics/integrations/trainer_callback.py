@@ -126,7 +126,13 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
                 predictions = _numbered(predictions, targets, real.start)
             count = len(real)
             targets = targets and targets[:count]
-            self._recorder.update(split, predictions[:count], targets, self._box_format)
+            self._recorder.update(
+                split,
+                predictions[:count],
+                targets,
+                self._box_format,
+                iou_type=settings.iou_type or "bbox",
+            )
 
     def _read(
         self, model: Any, inputs: Mapping[str, Any], outputs: Any

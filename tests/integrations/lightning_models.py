@@ -86,11 +86,13 @@ def updates_metric(module, predictions, targets):
 class Replaying:
     """`step(module, predictions, targets)` is the body of the validation and test steps."""
 
-    def __init__(self, step=returns_pair, *, box_format="xyxy", fails_in_epoch=None):
+    def __init__(
+        self, step=returns_pair, *, box_format="xyxy", iou_type="bbox", fails_in_epoch=None
+    ):
         super().__init__()
         self.step, self.fails_in_epoch, self.lr = step, fails_in_epoch, 0.1
         self.weight = torch.nn.Parameter(torch.ones(1))
-        self.metric = MeanAveragePrecision(box_format=box_format)
+        self.metric = MeanAveragePrecision(box_format=box_format, iou_type=iou_type)
 
     def training_step(self, batch, batch_idx):
         if self.current_epoch == self.fails_in_epoch:

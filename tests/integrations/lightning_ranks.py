@@ -7,6 +7,7 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 from torch.utils.data import Subset
 
 import mlflow_detmetrics as dm
+from tests.integrations.lightning_masks import MaskedScenes
 from tests.integrations.lightning_models import (
     Drifting,
     Replay,
@@ -23,9 +24,12 @@ class OneRankHasAll(Replay):
 
 
 def fit_and_test(strategy):
-    job, model = trainer(strategy=strategy, devices=2), Replay(updates_metric)
-    job.fit(model, loader(), loader())
-    job.test(model, loader(Scenes(5, seed=1)))
+    job, model = (
+        trainer(strategy=strategy, devices=2),
+        Replay(updates_metric, iou_type=("bbox", "segm")),
+    )
+    job.fit(model, loader(), loader(MaskedScenes()))
+    job.test(model, loader(MaskedScenes(5, seed=1)))
 
 
 def empty_rank_in_active_run(strategy):

@@ -5,17 +5,17 @@ from pathlib import Path
 import mlflow.artifacts
 
 
-def versions(client):
-    return list(client.search_model_versions())
+def versions(client, name=None):
+    return [each for each in client.search_model_versions() if name in (None, each.name)]
 
 
-def judged(client):
+def judged(client, name=None):
     """The step and the mAP of the only version."""
-    (version,) = versions(client)
+    (version,) = versions(client, name)
     return int(version.tags["detmetrics.step"]), float(version.tags["detmetrics.mAP"])
 
 
-def download(client):
-    (version,) = versions(client)
+def download(client, name=None):
+    (version,) = versions(client, name)
     location = client.get_logged_model(version.source.removeprefix("models:/")).artifact_location
     return Path(mlflow.artifacts.download_artifacts(location, dst_path="download"))

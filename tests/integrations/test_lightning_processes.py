@@ -9,6 +9,7 @@ import pytest
 
 pytest.importorskip("lightning", reason="Lightning is not installed")
 
+from tests.integrations.lightning_masks import MaskedScenes
 from tests.integrations.lightning_models import Scenes, logged
 from tests.integrations.registry import judged
 from tests.support.reference import close_to
@@ -36,6 +37,7 @@ def test_two_processes_give_the_result_of_one_and_log_it_once(store, strategy):
     assert len(steps(store, run.info.run_id, "test/mAP")) == 1
     assert logged(run) == close_to(Scenes().reference())
     assert logged(run, "test") == close_to(Scenes(5, seed=1).reference())
+    assert logged(run, "val/segm") == close_to(MaskedScenes().mask_reference())
 
 
 def test_a_spawned_rank_without_batches_logs_for_the_rest_to_its_parents_run(store):

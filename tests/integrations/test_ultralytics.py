@@ -9,9 +9,10 @@ import pytest
 from pycocotools.cocoeval import COCOeval
 
 from mlflow_detmetrics.tracking import keys
+from tests.integrations.reference import summary_of
 from tests.integrations.registry import download, judged, versions
 from tests.support.reference import as_coco
-from tests.support.ultralytics_project import Project
+from tests.support.ultralytics_project import SIGMAS, Project, with_shapes
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE = ROOT / "docs" / "examples" / "train_ultralytics.py"
@@ -36,6 +37,9 @@ def project(example):
     example.derive_data_sets()
     (example.folder / "truth.json").write_text(json.dumps(official(example.truth("a", "b"))))
     (example.folder / "other-truth.json").write_text(json.dumps(example.truth("train")))
+    (example.folder / "shapes-truth.json").write_text(
+        json.dumps(official(with_shapes(example.truth("a", "b"))))
+    )
     example.run(ROOT / "tests" / "support" / "ultralytics_jobs.py", experiment="jobs")
     return example
 
@@ -129,10 +133,10 @@ def test_best_pt_is_registered_with_the_numbers_of_its_closing_validation(
     closing = pycocotools(truth, project.predictions("gated", 3, truth))["mAP"]
     epoch = max(range(3), key=lambda at: (fitness[at], at))
     assert epoch < 2
-    assert judged(project.client) == (epoch, pytest.approx(closing, abs=1e-9))
+    assert judged(project.client, "shapes") == (epoch, pytest.approx(closing, abs=1e-9))
     assert steps(project, "gated", "val/mAP") == [0, 1, 2]
     best = project.folder / "gated" / "weights" / "best.pt"
-    assert (download(project.client) / "best.pt").read_bytes() == best.read_bytes()
+    assert (download(project.client, "shapes") / "best.pt").read_bytes() == best.read_bytes()
 
 
 def test_the_best_checkpoints_evidence_is_kept_without_a_gate(project):
@@ -141,7 +145,7 @@ def test_the_best_checkpoints_evidence_is_kept_without_a_gate(project):
 
 
 def test_neither_a_crash_nor_a_misspelt_class_registers(project):
-    assert [version.name for version in versions(project.client)] == ["shapes"]
+    assert sorted(version.name for version in versions(project.client)) == ["masks", "shapes"]
     assert project.runs("misspelt") == []
 
 
@@ -211,6 +215,72 @@ def test_official_truth_is_joined_by_file_name_and_class_name(project, job):
     expected = pycocotools(truth, [{**row, "category_id": 7 - row["category_id"]} for row in rows])
     assert logged(project, job) == pytest.approx(expected, abs=1e-9)
     assert expected != pytest.approx(logged(project, "rect"), abs=1e-3)
+
+
+def assert_shapes_agree(project, job, iou_type, *, sigmas=SIGMAS, is_official=False):
+    truth = with_shapes(project.truth("a", "b"))
+    rows = project.predictions(job, 0, truth)
+    if is_official:
+        truth = official(truth)
+        rows = [{**row, "category_id": 7 - row["category_id"]} for row in rows]
+    expected = summary_of(truth, rows, iou_type, sigmas)
+    assert 0.01 < expected["mAP"] < 0.9
+    (run,) = project.runs(job)
+    found = {key: run.data.metrics.get(f"val/{iou_type}/{key}", -1) for key in expected}
+    assert found == pytest.approx(expected, abs=1e-9)
+    assert project.warnings(job) == []
+
+
+def prefixes(project, job):
+    (run,) = project.runs(job)
+    summaries = (key for key in run.data.metrics if key.endswith("/mAP") and "/best/" not in key)
+    return {key.removesuffix("/mAP") for key in summaries}
+
+
+@pytest.mark.parametrize(
+    ("job", "iou_type"), [("segment", "segm"), ("full-resolution", "segm"), ("pose", "keypoints")]
+)
+def test_masks_and_poses_are_logged_beside_boxes(project, job, iou_type):
+    assert prefixes(project, job) == {"val", f"val/{iou_type}"}
+    assert_shapes_agree(project, job, iou_type)
+
+
+@pytest.mark.parametrize(
+    ("job", "iou_type"), [("official-shapes", "segm"), ("official-poses", "keypoints")]
+)
+def test_official_truth_serves_every_type_and_sigmas_only_poses(project, job, iou_type):
+    assert prefixes(project, job) == {"val", f"val/{iou_type}"}
+    assert_shapes_agree(project, job, iou_type, sigmas=[0.4], is_official=True)
+
+
+def test_a_truth_without_masks_still_scores_the_boxes(project):
+    assert prefixes(project, "truth-without-masks") == {"val"}
+    (warning,) = project.warnings("truth-without-masks")
+    assert "none in truth.json. That evaluation's masks are not logged." in warning
+
+
+def test_poses_keep_cocos_protocol_beside_another(project):
+    assert prefixes(project, "voc-and-poses") == {"val/voc", "val/keypoints"}
+    assert_shapes_agree(project, "voc-and-poses", "keypoints")
+
+
+def test_an_explicit_type_is_logged_alone(project):
+    assert prefixes(project, "masks-alone") == {"val/segm"}
+    assert_shapes_agree(project, "masks-alone", "segm")
+
+
+def test_a_type_that_the_task_lacks_is_declined_once(project):
+    (warning,) = project.warnings("no-masks")
+    assert "it predicts nothing for iou_type 'segm'" in warning
+    assert project.runs("no-masks") == []
+
+
+def test_a_gate_on_masks_registers_with_the_masks_numbers(project):
+    truth = with_shapes(project.truth("a", "b"))
+    closing = project.predictions("gated-masks", 1, truth)
+    masks = summary_of(truth, closing, "segm")["mAP"]
+    assert masks != pytest.approx(pycocotools(truth, closing)["mAP"], abs=1e-3)
+    assert judged(project.client, "masks") == (0, pytest.approx(masks, abs=1e-9))
 
 
 def test_rotated_boxes_are_declined_once(project):

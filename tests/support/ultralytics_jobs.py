@@ -1,7 +1,8 @@
 """A user's script: real Ultralytics jobs, each in an MLflow experiment of its name.
 
 It runs in a process of its own, because Ultralytics' MLflow callback is off under pytest. What
-each validation predicted is kept in `seen/`, scaled to the original image by Ultralytics itself.
+each validation predicted is kept in `seen/`, scaled to the original image by Ultralytics itself
+(masks by PyTorch, since Ultralytics scales only those of full resolution).
 """
 
 import json
@@ -13,8 +14,10 @@ from pathlib import Path
 from unittest import mock
 
 import mlflow
+import numpy as np
 import torch
 import yaml
+from pycocotools import mask as mask_api
 from ultralytics import RTDETR, YOLO, settings
 from ultralytics.engine.validator import BaseValidator
 from ultralytics.models.yolo.detect import DetectionTrainer, DetectionValidator
@@ -24,6 +27,30 @@ import mlflow_detmetrics as dm
 WEIGHTS = "training/weights/best.pt"
 DATA = {"data": str(Path("shapes/folders.yaml").absolute()), "imgsz": 128}
 QUIET = {**DATA, "plots": False}
+OUTLINES = {**QUIET, "data": str(Path("outlines/folders.yaml").absolute()), "max_det": 20}
+POINTS = {**QUIET, "data": str(Path("points/folders.yaml").absolute())}
+
+
+def shapes_of(validator, found, image):
+    """Each detection's mask or pose, as a field of COCO's results."""
+    if "keypoints" in found:
+        poses = validator.scale_preds(found, image)["keypoints"].tolist()
+        return [{"keypoints": [n for x, y in pose for n in (x, y, 1)]} for pose in poses]
+    if "masks" in found and len(found["masks"]):
+        rows = mask_api.encode(np.asfortranarray(full_size(found["masks"], image)))
+        return [{"segmentation": {**row, "counts": row["counts"].decode()}} for row in rows]
+    return [{}] * len(found["cls"])
+
+
+def full_size(masks, image):
+    (gain_y, gain_x), (left, top) = image["ratio_pad"]
+    y, x = (torch.arange(side).double() + 0.5 for side in image["ori_shape"])
+    y, x = (y * gain_y + top) / image["imgsz"][0], (x * gain_x + left) / image["imgsz"][1]
+    grid = torch.stack(torch.meshgrid(x, y, indexing="xy"), dim=-1) * 2 - 1
+    sampled = torch.nn.functional.grid_sample(
+        masks[None].double(), grid[None], padding_mode="border", align_corners=False
+    )
+    return (sampled[0] > 0.5).byte().permute(1, 2, 0).numpy()
 
 
 def keep_predictions():
@@ -37,6 +64,7 @@ def keep_predictions():
     def process_batch(validator, found, image):
         boxes = DetectionValidator.scale_preds(validator, found, image)["bboxes"]
         line = [image["im_file"], boxes.tolist(), found["conf"].tolist(), found["cls"].tolist()]
+        line.append(shapes_of(validator, found, image))
         name = f"{os.environ['MLFLOW_EXPERIMENT_NAME']}-{validator.number}-{os.getpid()}.jsonl"
         with Path("seen", name).open("a") as file:
             print(json.dumps(line), file=file)
@@ -62,7 +90,19 @@ def with_head(task, *head, kind=YOLO):
     network = yaml.safe_load(Path("small.yaml").read_text()) | {"kpt_shape": [1, 2]}
     network["head"][-1] = list(head)
     Path(f"{task}.yaml").write_text(yaml.safe_dump(network))
-    return kind(f"{task}.yaml").load(WEIGHTS)
+    model = kind(f"{task}.yaml").load(WEIGHTS)
+    model.model.names = YOLO(WEIGHTS).names
+    return model
+
+
+def segmenter():
+    """Its masks fill its boxes, which spares training it."""
+    model = with_head("segment", [2, 4], 1, "Segment", ["nc", 8, 16])
+    head = model.model.model[-1]
+    head.proto.cv3.bn.bias.data.fill_(5)
+    for coefficients in head.cv4:
+        coefficients[-1].bias.data.fill_(5)
+    return model
 
 
 def raise_in_second_epoch(trainer):
@@ -153,14 +193,15 @@ def validations():
         quickly = {"optimizer": "AdamW", "lr0": 0.003, "warmup_epochs": 0, "nbs": 4, "batch": 4}
         model = with_head("rtdetr", *decoder, kind=RTDETR)
         model.train(**QUIET, **quickly, epochs=12, val=False, mosaic=0)
-    outlines = {**QUIET, "data": str(Path("outlines/folders.yaml").absolute())}
+    poser = with_head("pose", [2, 4], 1, "Pose", ["nc", "kpt_shape"])
     with job("segment"):
-        with_head("segment", [2, 4], 1, "Segment", ["nc", 8, 16]).val(**outlines)
+        segmenter().val(**OUTLINES)
+    with job("full-resolution"):
+        segmenter().val(**OUTLINES, save_txt=True, rect=False)
     with job("pose"):
-        model = with_head("pose", [2, 4], 1, "Pose", ["nc", "kpt_shape"])
-        model.val(**{**QUIET, "data": str(Path("points/folders.yaml").absolute())})
+        poser.val(**POINTS)
     with job("rotated"):
-        with_head("obb", [2, 4], 1, "OBB", ["nc", 1]).train(**outlines, epochs=2)
+        with_head("obb", [2, 4], 1, "OBB", ["nc", 1]).train(**OUTLINES, epochs=2)
     with job("classify"):
         classifier = with_head("classify", -1, 1, "Classify", ["nc"])
         classifier.val(data=str(Path("classes").absolute()), imgsz=32, plots=False)
@@ -171,6 +212,24 @@ def validations():
     with job("official-truth"):
         dm.autolog(truth="truth.json")
         validate()
+    with job("truth-without-masks"):
+        segmenter().val(**OUTLINES)
+    with job("official-shapes"):
+        dm.autolog(truth="shapes-truth.json", keypoint_sigmas=[0.4])
+        segmenter().val(**OUTLINES)
+    with job("official-poses"):
+        poser.val(**POINTS)
+    with job("voc-and-poses"):
+        dm.autolog(protocol="voc")
+        poser.val(**POINTS)
+    with job("masks-alone"):
+        dm.autolog(iou_type="segm")
+        segmenter().val(**OUTLINES)
+    with job("no-masks"):
+        validate()
+    with job("gated-masks"):
+        dm.autolog(register=dm.Gate("masks", prefix="val/segm", at_least={"mAP": 0.001}))
+        segmenter().train(**OUTLINES, epochs=1)
     with job("disabled"):
         dm.autolog(disable=True)
         validate()

@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 NAMES = ["red", "blue"]
+SIGMAS = [0.125]
 
 
 class Project:
@@ -66,7 +67,7 @@ class Project:
                 copy.parent.mkdir(exist_ok=True)
                 shutil.copy(file, copy)
         splits = {"train": "images/val", "val": ["images/a", "images/b"], "test": "images/val"}
-        description = {**splits, "names": NAMES, "kpt_shape": [1, 2]}
+        description = {**splits, "names": NAMES, "kpt_shape": [1, 2], "kpt_oks_sigmas": SIGMAS}
         (shapes / "folders.yaml").write_text(json.dumps(description))
 
         for name, line in (("outlines", _outline), ("points", _with_centre)):
@@ -84,7 +85,14 @@ class Project:
         for number, file in enumerate(files):
             with Image.open(file) as image:
                 size = np.tile(image.size, 2)
-            images.append({"id": number, "file_name": _name(file)})
+            images.append(
+                {
+                    "id": number,
+                    "file_name": _name(file),
+                    "width": image.width,
+                    "height": image.height,
+                }
+            )
             for label, x, y, w, h in _rows(root / "labels" / file.parent.name / f"{file.stem}.txt"):
                 box = ([x - w / 2, y - h / 2, w, h] * size).tolist()
                 objects.append({"image_id": number, "category_id": int(label), "bbox": box})
@@ -103,10 +111,21 @@ class Project:
                 "category_id": int(label),
                 "bbox": [left, top, right - left, bottom - top],
                 "score": score,
+                **shape,
             }
             for path, *columns in lines
-            for (left, top, right, bottom), score, label in zip(*columns, strict=True)
+            for (left, top, right, bottom), score, label, shape in zip(*columns, strict=True)
         ]
+
+
+def with_shapes(truth):
+    """With the outline and the centre of each box, as the derived label files have them."""
+
+    def shapes(x, y, w, h):
+        outline = [x, y, x + w, y, x + w, y + h, x, y + h]
+        return {"segmentation": [outline], "keypoints": [x + w / 2, y + h / 2, 1]}
+
+    return {**truth, "annotations": [row | shapes(*row["bbox"]) for row in truth["annotations"]]}
 
 
 def _name(path):
