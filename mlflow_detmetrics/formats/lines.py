@@ -56,16 +56,16 @@ class Lines:
     """The words of every line that is not blank, in `files`, which are keyed by stem."""
 
     files: Mapping[str, Path]
-    words: list[list[str]]
+    words: list[tuple[str, ...]]
     places: Places
 
     @classmethod
     def read(cls, files: Mapping[str, Path]) -> "Lines":
-        words: list[list[str]] = []
+        words: list[tuple[str, ...]] = []  # The garbage collector would keep revisiting lists.
         numbers = []
         for file in files.values():
             lines = list(map(str.split, read_text(file).splitlines()))
-            words += filter(None, lines)
+            words += map(tuple, filter(None, lines))
             numbers.append([number for number, line in enumerate(lines, 1) if line])
         return cls(files, words, Places.of(files.values(), numbers))
 
