@@ -26,14 +26,17 @@ _HOMES = {
     "TrackingError": "errors",
     "Truth": "data.truth",
     "autolog": "integrations.autolog",
+    "calibration": "analysis.calibration",
     "compare": "tracking.comparing",
     "crosscheck": "engine.crosscheck",
+    "error_breakdown": "analysis.errors",
     "evaluate": "api.evaluate",
     "finish": "tracking.logging",
     "hookimpl": "hooks",
     "load": "tracking.loading",
     "log": "tracking.logging",
     "operating_point": "analysis.operating_point",
+    "per_image": "analysis.images",
     "plot_comparison": "report.plots.comparison",
     "plot_confusion_matrix": "report.plots.confusion",
     "plot_pr_curves": "report.plots.pr_curves",
@@ -41,6 +44,9 @@ _HOMES = {
     "read_predictions": "api.reading",
     "read_truth": "api.reading",
     "register": "tracking.registering",
+    "slices": "analysis.slices",
+    "threshold_for": "analysis.thresholds",
+    "worst_images": "analysis.images",
 }
 __all__ = [*_HOMES]
 # Left out of `import *`, because they need their frameworks.
@@ -48,10 +54,16 @@ _HOMES["LightningCallback"] = "integrations.lightning_callback"
 _HOMES["TrainerCallback"] = "integrations.trainer_callback"
 
 if TYPE_CHECKING:
+    from .analysis.calibration import calibration as calibration
+    from .analysis.errors import error_breakdown as error_breakdown
     from .analysis.gate import Check as Check
     from .analysis.gate import Gate as Gate
+    from .analysis.images import per_image as per_image
+    from .analysis.images import worst_images as worst_images
     from .analysis.operating_point import OperatingPoint as OperatingPoint
     from .analysis.operating_point import operating_point as operating_point
+    from .analysis.slices import slices as slices
+    from .analysis.thresholds import threshold_for as threshold_for
     from .api.comparison import Comparison as Comparison
     from .api.evaluate import evaluate as evaluate
     from .api.evaluator import Evaluator as Evaluator

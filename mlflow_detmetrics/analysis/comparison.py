@@ -1,12 +1,14 @@
 """Two results side by side: whether they can be compared, and what the differences come to."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..data.sameness import federation_difference, truth_difference
 from ..engine.evaluation import Evaluation
 from ..engine.settings import differing_options
 from ..errors import counted, quote
 from .bootstrap import FEWEST_IMAGES, Difference
+from .errors import ErrorKind, error_breakdown
 
 CAVEAT = "The interval covers the choice of test images, not the randomness of training."
 _MOVERS = 5
@@ -40,6 +42,12 @@ class Differences:
     resamples: int
     summary: dict[str, Difference]
     per_class: dict[str, Difference]
+
+    @cached_property
+    def errors(self) -> dict[str, tuple[ErrorKind, ErrorKind]]:
+        """Each kind of error, in the baseline and in the candidate."""
+        before, after = error_breakdown(self.baseline), error_breakdown(self.candidate)
+        return {kind: (before[kind], after[kind]) for kind in before}
 
     @property
     def gained(self) -> list[str]:

@@ -1,22 +1,26 @@
 """A gate: what a model must reach to be registered."""
 
 import difflib
+import json
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
 from typing import Any, NamedTuple
 
+from ..data.catalog import Images
 from ..engine.evaluation import Evaluation
 from ..engine.protocol import CLASS_STATISTICS, Protocol
 from ..engine.settings import make_protocol
 from ..errors import InputError, examples, quote
 from .operating_point import check_score_threshold, operating_point
+from .slices import images_by_value, slices
 
 _RATES = {"precision": "precision", "recall": "recall", "f1": "f_score"}
 _CLASS_KEYS = [statistic.key for statistic in CLASS_STATISTICS]
 _USUAL_KEYS = [statistic.key for statistic in make_protocol().statistics]
 _OTHER_KEY = re.compile(r"mAR(_\d+)?|mA[PR]_[A-Za-z][\w-]*")
+_SLICED_KEY = re.compile(r"(mA[PR][\w-]*)\[([^=]+)=(.*)\]", re.DOTALL)
 _ALIAS = re.compile(r"(?!(latest|v\d+)$)[\w-]{1,200}", re.IGNORECASE)
 
 
@@ -41,7 +45,8 @@ class Gate:
 
     Attributes:
         at_least: The least value for each key: a summary key (`mAP`), a class's value
-            (`AP/person`), or `precision`, `recall` or `f1`, pooled or of a class.
+            (`AP/person`), or `precision`, `recall` or `f1`, pooled or of a class. A summary key
+            can be read on the images with one value of a field: `mAP[weather=night]`.
         alias: Moves to a model that passes, if it beats the alias's holder.
         prefix: The whole prefix of the evaluation to judge.
         rank_by: The key by which the holder is to be beaten.
@@ -80,10 +85,17 @@ class Gate:
         self.check_keys()
 
     def check_keys(
-        self, protocol: Protocol | None = None, classes: Collection[str] | None = None
+        self,
+        protocol: Protocol | None = None,
+        classes: Collection[str] | None = None,
+        images: Images | None = None,
     ) -> None:
         """Refuse a misspelt key, as far as can be told from what is known so far."""
         for key in (*self.at_least, self.rank_by):
+            if key != self.rank_by and (sliced := _SLICED_KEY.fullmatch(str(key))):
+                if images is not None:
+                    _require(sliced[3], [*map(_spelt, images_by_value(images, sliced[2]))], key)
+                key = sliced[1]
             measure, of_class, name = str(key).partition("/")
             if measure in _RATES and self.score_threshold is None:
                 raise InputError(f"{key} depends on a score threshold. Give score_threshold too.")
@@ -101,6 +113,10 @@ class Gate:
         values: dict[str, float | None] = {}
         point = None
         for key in keys:
+            if sliced := _SLICED_KEY.fullmatch(key):
+                summaries = {_spelt(v): summary for v, summary in slices(result, sliced[2]).items()}
+                values[key] = summaries.get(sliced[3], {}).get(sliced[1])
+                continue
             measure, of_class, name = key.partition("/")
             if measure not in _RATES:
                 row = result.per_class.get(name, {}) if of_class else result.summary
@@ -125,6 +141,11 @@ class Gate:
             )
         if self.significant and not re.match("mA[PR]|AP/", self.rank_by):
             raise InputError("With significant=True, rank_by must be a summary key or AP/<class>.")
+
+
+def _spelt(value: object) -> str:
+    """A field's value as a key spells it, which is as in JSON, without quotes."""
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _is_near_miss(key: str) -> bool:

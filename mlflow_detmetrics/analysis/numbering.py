@@ -4,21 +4,15 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from ..data.annotations import Annotations
-from ..data.arrays import changes
 from ..data.catalog import Classes, ClassInfo
 from ..data.ids import Id, distinct_ids
 from ..data.predictions import Predictions, build_predictions
 from ..data.truth import Truth
-from ..engine.pairing import Side, find_pairs
-from ..engine.ranking import order_by_score
 from ..errors import InputError, examples
-from ..geometry.boxes import BoxOverlap
+from .sample import located_objects, sample_of
 
 _COCO_IDS = [key for key in range(1, 91) if key not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
-_SAMPLE_OBJECTS = 2000
 _CONVINCING_OBJECTS = 5
 
 
@@ -129,21 +123,11 @@ def _votes(detections: Predictions, truth: Truth) -> tuple[Counter[tuple[Id, Id]
 
     Also returns the number of objects in the sample.
     """
-    stride = len(truth) // _SAMPLE_OBJECTS + 1
-    sampled = np.arange(len(truth.images)) % stride == 0
-    objects = sampled.take(truth.image) & ~truth.crowd
-    pairs = find_pairs(
-        BoxOverlap(detections.boxes, truth.boxes, truth.crowd),
-        Side(detections, sampled.take(detections.image)),
-        Side(truth, objects),
-        0.5,
-        by_class=False,
-    )
-    pairs = pairs.take(order_by_score(pairs.object, detections.scores.take(pairs.detection)))
-    surest = pairs.take(np.flatnonzero(changes(pairs.object)))
+    detections, truth = sample_of(detections, truth)
+    surest = located_objects(detections, truth)
     said = (detections.classes.ids[label] for label in detections.label.take(surest.detection))
     meant = (truth.classes.ids[label] for label in truth.label.take(surest.object))
-    return Counter(zip(said, meant, strict=True)), int(objects.sum())
+    return Counter(zip(said, meant, strict=True)), len(truth)
 
 
 def _numberings(

@@ -7,23 +7,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Array, FloatArray, IntArray, defined, ratio
+from ..data.arrays import Array, BoolArray, IntArray, defined, ratio
 from ..data.catalog import Classes
 from ..engine.evaluation import Evaluation
+from ..engine.pairing import Pairs
 from ..engine.scene import Assignment, Scene
-from ..engine.settings import checked_thresholds
+from ..engine.settings import checked_iou
 from ..errors import InputError, quote
+from .sweep import ScoreCurve, ScoreSweep, rates
 
-_CURVE_POINTS = 500
 
+class Outcomes(NamedTuple):
+    """What became of the kept detections and of the objects. The flags are `(N,)` and `(G,)`."""
 
-class ScoreCurve(NamedTuple):
-    """The pooled values when detections at or above each of the rising `scores` are kept."""
-
-    scores: FloatArray
-    precision: FloatArray
-    recall: FloatArray
-    f_score: FloatArray
+    hits: Pairs
+    false_alarms: BoolArray
+    missed: BoolArray
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -51,6 +50,7 @@ class OperatingPoint:
     confusion_matrix: IntArray
     classes: Classes
     curve: ScoreCurve
+    outcomes: Outcomes
 
     @property
     def labels(self) -> list[str]:
@@ -60,42 +60,6 @@ class OperatingPoint:
     def __repr__(self) -> str:
         shown = "iou", "score_threshold", "precision", "recall", "f_score", "accuracy"
         return f"OperatingPoint({', '.join(f'{name}={getattr(self, name)}' for name in shown)})"
-
-
-class ScoreSweep(NamedTuple):
-    """The rising scores of the hits and of all counted detections, and the number of objects."""
-
-    hit_scores: FloatArray
-    scores: FloatArray
-    objects: int
-
-    @classmethod
-    def of(cls, scene: Scene, assignment: Assignment) -> "ScoreSweep":
-        hit_scores = scene.predictions.scores.take(assignment.hits.detection)
-        scores = np.concatenate([hit_scores, scene.predictions.scores[assignment.false_positives]])
-        return cls(np.sort(hit_scores), np.sort(scores), int(scene.wanted[0].sum()))
-
-    def at(self, thresholds: FloatArray, beta: float) -> ScoreCurve:
-        """The pooled rates at each of the rising `thresholds`."""
-        hits = len(self.hit_scores) - np.searchsorted(self.hit_scores, thresholds)
-        kept = len(self.scores) - np.searchsorted(self.scores, thresholds)
-        return ScoreCurve(thresholds, *_rates(hits, kept, np.array(self.objects), beta))
-
-    def best_threshold(self, beta: float) -> float | None:
-        """The highest of the thresholds that maximise the F-score."""
-        if not len(self.scores):
-            return None
-        curve = self.at(np.append(self.hit_scores, self.scores[-1]), beta)
-        ties = curve.f_score >= curve.f_score.max() * (1 - 1e-15)  # Equal but for rounding.
-        return float(curve.scores[ties].max())
-
-    def sample(self) -> FloatArray:
-        """Thresholds that draw a smooth curve: evenly spread, and dense where the hits are."""
-        if not len(self.scores):
-            return self.scores
-        even = np.linspace(self.scores[0] / 2, self.scores[-1] / 2, _CURVE_POINTS) * 2
-        stride = len(self.hit_scores) // _CURVE_POINTS + 1
-        return np.union1d(even.clip(*self.scores[[0, -1]]), self.hit_scores[::stride])
 
 
 def operating_point(
@@ -109,9 +73,7 @@ def operating_point(
         iou: The overlap that makes a match.
         beta: How many times as much recall weighs as precision in the F-score.
     """
-    iou, *others = checked_thresholds(iou, "iou")
-    if others:
-        raise InputError(f"iou is {quote([iou, *others])}. Give one number, such as 0.5.")
+    iou = checked_iou(iou)
     check_score_threshold(score_threshold)
     if not (isinstance(beta, Real) and 0 < beta < 1e100):
         raise InputError(f"beta is {quote(beta)}. Give a positive number, such as 1 for F1.")
@@ -119,10 +81,11 @@ def operating_point(
     assignment = scene.assign(iou)
     sweep = ScoreSweep.of(scene, assignment)
     threshold = sweep.best_threshold(beta) if score_threshold is None else float(score_threshold)
-    matrix = _confusion_matrix(scene, assignment, iou, np.inf if threshold is None else threshold)
+    outcomes = _outcomes(scene, assignment, np.inf if threshold is None else threshold)
+    matrix = _confusion_matrix(scene, outcomes, iou)
 
     hits, kept, objects = matrix.diagonal()[:-1], matrix.sum(axis=0)[:-1], matrix.sum(axis=1)[:-1]
-    precision, recall, f_score = map(defined, _rates(hits.sum(), kept.sum(), objects.sum(), beta))
+    precision, recall, f_score = map(defined, rates(hits.sum(), kept.sum(), objects.sum(), beta))
     return OperatingPoint(
         iou=iou,
         beta=beta,
@@ -134,6 +97,7 @@ def operating_point(
         per_class=_per_class(scene.truth.classes, hits, kept, objects, matrix.sum(), beta),
         confusion_matrix=matrix,
         classes=scene.truth.classes,
+        outcomes=outcomes,
         curve=sweep.at(sweep.sample(), beta),
     )
 
@@ -143,14 +107,18 @@ def check_score_threshold(value: Any) -> None:
         raise InputError(f"score_threshold is {quote(value)}. Give a finite number, or None.")
 
 
-def _confusion_matrix(scene: Scene, assignment: Assignment, iou: float, score: float) -> IntArray:
+def _outcomes(scene: Scene, assignment: Assignment, score_threshold: float) -> Outcomes:
+    kept = scene.predictions.scores >= score_threshold
+    hits = assignment.hits.take(np.flatnonzero(kept.take(assignment.hits.detection)))
+    missed = scene.wanted[0].copy()
+    missed[hits.object] = False
+    return Outcomes(hits, assignment.false_positives & kept, missed)
+
+
+def _confusion_matrix(scene: Scene, outcomes: Outcomes, iou: float) -> IntArray:
     """The protocol's own hits, then leftovers matched across classes, then the background."""
     truth, predictions = scene.truth, scene.predictions
-    kept = predictions.scores >= score
-    hits = assignment.hits.take(np.flatnonzero(kept.take(assignment.hits.detection)))
-    stray, missed = assignment.false_positives & kept, scene.wanted[0].copy()
-    missed[hits.object] = False
-
+    hits, stray, missed = outcomes.hits, outcomes.false_alarms.copy(), outcomes.missed.copy()
     pairs = scene.pairs_of_any_class(stray, missed, iou)
     pairs = pairs.take(
         np.flatnonzero(predictions.label[pairs.detection] != truth.label[pairs.object])
@@ -167,19 +135,13 @@ def _confusion_matrix(scene: Scene, assignment: Assignment, iou: float, score: f
     return matrix
 
 
-def _rates(hits: Array, kept: Array, objects: Array, beta: float) -> tuple[FloatArray, ...]:
-    """Precision, recall and F-score."""
-    f_score = ratio((1 + beta**2) * hits, beta**2 * objects + kept)
-    return ratio(hits, kept), ratio(hits, objects), f_score
-
-
 def _per_class(
     classes: Classes, hits: IntArray, kept: IntArray, objects: IntArray, total: Array, beta: float
 ) -> dict[str, dict[str, Any]]:
     true_negatives = total - kept - objects + hits
     counts = {"TP": hits, "FP": kept - hits, "FN": objects - hits, "TN": true_negatives}
-    rates = *_rates(hits, kept, objects, beta), ratio(hits + true_negatives, total)
+    ratios = *rates(hits, kept, objects, beta), ratio(hits + true_negatives, total)
     columns = {name: column.tolist() for name, column in counts.items()}
-    for name, column in zip(("precision", "recall", "f_score", "accuracy"), rates, strict=True):
+    for name, column in zip(("precision", "recall", "f_score", "accuracy"), ratios, strict=True):
         columns[name] = list(map(defined, column.tolist()))
     return classes.rows(columns)

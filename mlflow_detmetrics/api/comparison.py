@@ -29,6 +29,13 @@ class Comparison(Differences):
         """The numbers and the verdict, as plain JSON values."""
         tables = {"summary": self.summary, "per_class": self.per_class}
         numbers = {k: {n: each._asdict() for n, each in rows.items()} for k, rows in tables.items()}
+        numbers["errors"] = {
+            kind: {
+                side: {"count": each.count, "gain": each.gain}
+                for side, each in zip(("baseline", "candidate"), pair, strict=True)
+            }
+            for kind, pair in self.errors.items()
+        }
         return {**numbers, "gained": self.gained, "lost": self.lost, "verdict": self.verdict}
 
 

@@ -41,7 +41,11 @@ class BatchScorer:
             notes.append(f"{counted(unseen, 'image')} of the truth never came, and count as empty.")
         predictions = join_predictions(epoch.detections, truth, self.class_map)
         return Result(
-            truth, replace(predictions, notes=(*notes, *predictions.notes)), self.protocol
+            truth,
+            replace(
+                predictions, notes=(*notes, *predictions.notes), box_format=batches[0].box_format
+            ),
+            self.protocol,
         )
 
     def _truth_of(self, epoch: Epoch) -> Truth:

@@ -2,7 +2,11 @@
 
 from typing import NamedTuple
 
+from ..analysis.doctor import diagnose
+from ..data.predictions import Predictions
+from ..data.truth import Truth
 from ..engine.evaluation import Evaluation
+from ..engine.protocol import Protocol
 from ..report.tables import result_tables
 
 
@@ -25,6 +29,10 @@ class Result(Evaluation):
 
     source: Source | None = None
     is_replica = False
+
+    def __init__(self, truth: Truth, predictions: Predictions, protocol: Protocol) -> None:
+        super().__init__(truth, predictions, protocol)
+        self.notes += diagnose(self)
 
     def __repr__(self) -> str:
         return f"<Result: mAP {self.summary['mAP']}, {len(self.truth.images):,} images>"

@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import InputError, examples, quote
 from .arrays import Array
 from .boxes import to_xywh
+from .catalog import sliceable
 from .ids import Id, as_id
 from .segmentations import encode_bitmaps
 from .tensors import stack_rows, to_numpy, to_python
@@ -24,10 +25,15 @@ class Rows(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Some images. An id is None where none was given; boxes are x, y, width, height."""
+    """Some images. An id is None where none was given; boxes are x, y, width, height.
+
+    `box_format` is the one that they were given in.
+    """
 
     image_ids: list[Id | None]
     file_names: list[str]
+    fields: list[dict[str, Any]]
+    box_format: str
     detections: Rows
     objects: Rows | None
 
@@ -57,7 +63,8 @@ def read_batch(
     file_names = [
         str(truth.get("file_name") or found.get("file_name") or "") for found, truth in pairs
     ]
-    return Batch([_image_id(*pair) for pair in pairs], file_names, detections, objects)
+    ids, fields = [_image_id(*pair) for pair in pairs], [_fields(truth) for _, truth in pairs]
+    return Batch(ids, file_names, fields, box_format, detections, objects)
 
 
 def _check_lists(predictions: Any, targets: Any) -> None:
@@ -158,3 +165,10 @@ def _image_id(prediction: Mapping[str, Any], target: Mapping[str, Any]) -> Id | 
             "Give both lists in the same order."
         )
     return ids.pop() if ids else None
+
+
+def _fields(target: Mapping[str, Any]) -> dict[str, Any]:
+    given = target.get("fields")
+    if not isinstance(given, Mapping):
+        return {}
+    return sliceable({k: v.tolist() if hasattr(v, "tolist") else v for k, v in given.items()})

@@ -33,6 +33,13 @@ def to_xywh(rows: Array, box_format: str) -> FloatArray:
     return boxes
 
 
+def from_xywh(boxes: FloatArray, box_format: str) -> FloatArray:
+    """The numbers that `to_xywh` would read as these boxes. `(4, N)` -> `(N, 4)`."""
+    corner, size = boxes[:2], boxes[2:]
+    halves = {"xyxy": (corner, corner + size), "cxcywh": (corner + size / 2, size)}
+    return np.concatenate(halves.get(box_format, (corner, size))).T
+
+
 def all_sound(boxes: FloatArray) -> bool:
     """`sound(boxes).all()`, from the extremes alone."""
     extremes = np.stack([boxes.min(axis=1, initial=0), boxes.max(axis=1, initial=0)], axis=1)

@@ -1,5 +1,6 @@
 """The images and the classes of a data set, each in order of id."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,10 +14,13 @@ from ..errors import InputError, quote
 from .arrays import Array, IntArray
 from .ids import Id, IdIndex, as_id, id_order
 
+_LOCATION = re.compile(r"://|^[/~\\]|^[A-Za-z]:[/\\]")
+
 
 class ImageInfo(msgspec.Struct, frozen=True, omit_defaults=True):
     """An image. The name is its file's; a size of 0 is unknown.
 
+    `fields` holds what it can be sliced by, such as the weather or the camera.
     LVIS also lists the classes that are known to be absent, and those that are labelled in part.
     """
 
@@ -26,6 +30,7 @@ class ImageInfo(msgspec.Struct, frozen=True, omit_defaults=True):
     height: int = 0
     absent_classes: tuple[Id, ...] | None = None
     partial_classes: tuple[Id, ...] = ()
+    fields: dict[str, Any] = {}
 
 
 class ClassInfo(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -80,6 +85,10 @@ class Images(Catalog[ImageInfo]):
         return stems if all(stems) and len(set(stems)) == len(stems) else tuple(map(str, self.ids))
 
     @cached_property
+    def field_names(self) -> list[str]:
+        return sorted({name for image in self for name in image.fields})
+
+    @cached_property
     def alphabetical_ranks(self) -> IntArray:
         """Each image's place in an order that does not depend on ids."""
         return alphabetical_ranks(self.keys)
@@ -128,6 +137,16 @@ def composed(name: str) -> str:
 def plain(name: str) -> str:
     """One spelling for a class name's accents and spaces."""
     return composed(" ".join(name.split()))
+
+
+def sliceable(fields: Mapping[Any, Any]) -> dict[str, Any]:
+    """The fields that hold one number, flag or text. Links and paths stay out of the evidence."""
+    return {
+        str(name): value
+        for name, value in fields.items()
+        if (isinstance(value, int | float) and abs(value) < 2**63)
+        or (isinstance(value, str) and not _LOCATION.search(value))
+    }
 
 
 def pixels(side: float | None) -> int:

@@ -36,7 +36,10 @@ def join_batches(batches: Sequence[Batch], origin: str) -> Epoch:
         whole = select_images(whole, np.unique(firsts))
         notes.append(f"Left out {counted(repeats, 'repeat')} of an image_id that had come before.")
 
-    images = [ImageInfo(*image) for image in zip(first_seen, whole.file_names, strict=True)]
+    images = [
+        ImageInfo(key, name, fields=fields)
+        for key, name, fields in zip(first_seen, whole.file_names, whole.fields, strict=True)
+    ]
 
     def annotations(rows: Rows, origin: str) -> Annotations:
         return Annotations(
@@ -71,6 +74,8 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
     return Batch(
         list(chain.from_iterable(batch.image_ids for batch in batches)),
         list(chain.from_iterable(batch.file_names for batch in batches)),
+        list(chain.from_iterable(batch.fields for batch in batches)),
+        batches[0].box_format,
         joined([batch.detections for batch in batches]),
         joined(objects) if objects else None,
     )
@@ -88,6 +93,8 @@ def select_images(batch: Batch, images: IntArray) -> Batch:
     return Batch(
         [batch.image_ids[at] for at in images],
         [batch.file_names[at] for at in images],
+        [batch.fields[at] for at in images],
+        batch.box_format,
         selected(batch.detections),
         batch.objects and selected(batch.objects),
     )
@@ -125,7 +132,8 @@ def _repair(columns: dict[str, Array]) -> list[str]:
     if not all_sound(columns["boxes"].T):
         broken = ~sound(columns["boxes"].T)
         columns["boxes"][broken] = 0
-        notes.append(_repair_note(broken, "box", "not finite or inverted", "zero size"))
+        note = _repair_note(broken, "box", "not finite or inverted", "zero size")
+        notes.append(f"{note} If not, check box_format.")
     if (broken := ~np.isfinite(columns["scores"])).any():
         scores = columns["scores"] = columns["scores"].astype(np.float64)
         scores[broken] = np.nextafter(scores[~broken].min(initial=0), -np.inf)

@@ -84,7 +84,8 @@ def _stacked(annotations: Annotations, rows: Iterable[Any]) -> FloatArray:
             raise annotations.refuse(
                 row,
                 f"`keypoints` is {quote(numbers)}. iou_type 'keypoints' needs x, y and visibility "
-                f"for the same points in every row, up to {MOST_POINTS:,}: here {points[0].size} numbers.",
+                f"for the same points in every row, up to {MOST_POINTS:,}: here "
+                f"{points[0].size} numbers.",
             ) from None
     if points is None:
         raise InputError(f"There are no `keypoints` in {annotations.origin}.")

@@ -19,9 +19,11 @@ class Predictions(Instances):
 
     Attributes:
         scores: `(N,)` any finite numbers; higher is surer.
+        box_format: How the source's four numbers were read.
     """
 
     scores: FloatArray
+    box_format: str = "xywh"
 
 
 def build_predictions(
@@ -39,6 +41,7 @@ def build_predictions(
         label=label,
         **read_shapes(annotations, truth.images, image)._asdict(),
         scores=scores,
+        box_format=annotations.box_format,
         notes=annotations.notes + unknown_class_notes(annotations, label, "detection"),
     ).tidied()
 

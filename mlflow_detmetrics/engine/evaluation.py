@@ -27,7 +27,7 @@ class Evaluation:
 
     def __init__(self, truth: Truth, predictions: Predictions, protocol: Protocol) -> None:
         self.truth, self.predictions, self.protocol = truth, predictions, protocol
-        matched = match_all(truth, predictions, protocol)
+        self.matched = matched = match_all(truth, predictions, protocol)
         bands = score_bands(matched)
         self.scene = matched.scene
         self.summary = summarise(bands, self.scene)

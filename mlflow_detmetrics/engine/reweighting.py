@@ -12,7 +12,7 @@ import numpy as np
 from ..data.arrays import BoolArray, IntArray, count_before, prefix_sums, ratio
 from .accumulation import Lineup, Peaks, average_precision, find_peaks, interpolate
 from .evaluation import Evaluation
-from .scoring import BandScores, Matched, match_all
+from .scoring import BandScores, Matched
 
 
 class Tally(NamedTuple):
@@ -56,7 +56,7 @@ class Reweighting:
     """A result, ready to be scored under many weightings of its images."""
 
     def __init__(self, result: Evaluation) -> None:
-        matched = match_all(result.truth, result.predictions, result.protocol)
+        matched = result.matched
         self._protocol = result.protocol
         self._bands = [_tallies(matched, band) for band in range(len(result.protocol.bands))]
         sides = result.truth, result.predictions

@@ -28,6 +28,12 @@ class Assignment(NamedTuple):
     hits: Pairs
     false_positives: BoolArray
 
+    def is_hit(self) -> BoolArray:
+        """`(N,)`."""
+        flags = np.zeros_like(self.false_positives)
+        flags[self.hits.detection] = True
+        return flags
+
 
 @dataclass(frozen=True, kw_only=True)
 class Scene:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Array, FloatArray, IntArray, defined_mean, prefix_sums
+from ..data.arrays import Array, BoolArray, FloatArray, IntArray, defined_mean, prefix_sums
 from ..data.predictions import Predictions
 from ..data.threads import CHUNK_ROWS, side_by_side, thread_map
 from ..data.truth import Truth
@@ -92,6 +92,19 @@ def summarise(bands: list[BandScores], scene: Scene) -> dict[str, float | None]:
     """The protocol's numbers, None where undefined."""
     statistics = scene.protocol.statistics
     return {each.key: defined_mean(bands[each.band].select(each, scene)) for each in statistics}
+
+
+def ap_of_outcomes(
+    scene: Scene, label: IntArray, hits: BoolArray, false_positives: BoolArray, objects: IntArray
+) -> FloatArray:
+    """Each class's AP if the scene's detections had these `(N,)` classes and fates. `(K,)`."""
+    ranking = order_by_score(label, scene.predictions.scores)
+    places = np.flatnonzero(hits.take(ranking))
+    class_places = prefix_sums(np.bincount(label, minlength=len(objects)))
+    lineup = Lineup.of(places, class_places, false_positives.take(ranking))
+    peaks, _ = find_peaks(lineup, np.ones((1, len(places)), bool), np.zeros((1, len(places)), bool))
+    points = scene.protocol.recall_points
+    return average_precision(interpolate(peaks, objects, points), objects, len(points))
 
 
 def _score_band(matched: Matched, band: int, rank: Array) -> BandScores:

@@ -38,7 +38,7 @@ def make_protocol(
     if keypoint_sigmas is not None:
         rules = replace(rules, keypoint_sigmas=_checked_sigmas(keypoint_sigmas, iou_type))
     if iou_thresholds is not None:
-        rules = replace(rules, iou_thresholds=checked_thresholds(iou_thresholds, "iou_thresholds"))
+        rules = replace(rules, iou_thresholds=_checked_thresholds(iou_thresholds, "iou_thresholds"))
     if max_detections is not None:
         rules = replace(rules, max_detections=_checked_caps(max_detections, rules.max_detections))
     if area_ranges is not None:
@@ -74,7 +74,14 @@ def differing_options(first: Protocol, second: Protocol) -> dict[str, tuple[Any,
     return {name: (ours[name], theirs[name]) for name in ours if ours[name] != theirs[name]}
 
 
-def checked_thresholds(given: float | Sequence[float], option: str) -> tuple[float, ...]:
+def checked_iou(given: float) -> float:
+    iou, *others = _checked_thresholds(given, "iou")
+    if others:
+        raise _refusal("iou", given, "one number, such as 0.5")
+    return iou
+
+
+def _checked_thresholds(given: float | Sequence[float], option: str) -> tuple[float, ...]:
     expected = "numbers above 0 and up to 1, such as 0.5"
     values = _numbers(given, option, expected)
     if not ((values > 0) & (values <= 1)).all():

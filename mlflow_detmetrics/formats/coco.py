@@ -11,13 +11,14 @@ import numpy as np
 from msgspec import Raw
 
 from ..data.annotations import Annotations, ShapeColumn
-from ..data.catalog import ClassInfo, ImageInfo, base_name, pixels
+from ..data.catalog import ClassInfo, ImageInfo, base_name, pixels, sliceable
 from ..data.ids import as_id
 from ..errors import InputError, quote
 from ..hooks import hookimpl
 from .coco_schema import (
     Category,
     Image,
+    ImageList,
     Object,
     PredictionsFile,
     Row,
@@ -63,7 +64,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         box_format=request.box_format or "xywh",
         masks=_deferred([row.segmentation for row in rows], origin),
         keypoints=_deferred([row.keypoints for row in rows], origin),
-        images=list(map(_image_info, document.images)) if is_truth or document.images else None,
+        images=_images(document.images, origin) if is_truth or document.images else None,
         classes=list(map(_class_info, document.categories)) if document.categories else None,
         **_box_columns(rows, origin),
         **_object_columns(rows)
@@ -105,7 +106,12 @@ def _is_placeholder(shape: Any) -> bool:
     return shape is None or (isinstance(shape, list | Raw) and shape in _PLACEHOLDERS)
 
 
-def _image_info(image: Image) -> ImageInfo:
+def _images(entries: list[dict[str, Any]], origin: str) -> list[ImageInfo]:
+    return list(map(_image_info, convert({"images": entries}, ImageList, origin).images, entries))
+
+
+def _image_info(image: Image, entry: dict[str, Any]) -> ImageInfo:
+    others = {name: value for name, value in entry.items() if name not in Image.__struct_fields__}
     absent, partial = image.neg_category_ids, image.not_exhaustive_category_ids
     return ImageInfo(
         as_id(image.id),
@@ -114,6 +120,7 @@ def _image_info(image: Image) -> ImageInfo:
         pixels(image.height),
         None if absent is None else tuple(map(as_id, absent)),
         tuple(map(as_id, partial)) if partial else (),
+        others and sliceable(others),
     )
 
 

@@ -47,15 +47,19 @@ class Category(Struct):
     frequency: Any = None
 
 
-class TruthFile(Struct, Generic[Shape]):
+class ImageList(Struct):
     images: list[Image]
+
+
+class TruthFile(Struct, Generic[Shape]):
+    images: list[dict[str, Any]]  # Whole, because any field may be one to slice by.
     annotations: list[Object[Shape]] | None
     categories: list[Category] | None = None
 
 
 class PredictionsFile(Struct, Generic[Shape]):
     annotations: list[Detection[Shape]] | None
-    images: list[Image] | None = None
+    images: list[dict[str, Any]] | None = None
     categories: list[Category] | None = None
 
 

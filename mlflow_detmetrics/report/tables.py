@@ -40,10 +40,20 @@ def comparison_tables(comparison: Differences) -> list[Table]:
     summary = [_difference_row(*row) for row in comparison.summary.items()]
     title = "Baseline: {}. Candidate: {}.".format(*comparison.names)
     tables = [
+        _errors_table(comparison),
         Table("The classes whose AP moved most", ["class", *header], classes),
         Table(f"{title} {comparison.resamples:,} resamples.", ["metric", *header], summary),
     ]
     return [table for table in tables if table.rows]
+
+
+def _errors_table(comparison: Differences) -> Table:
+    header = ["error", "baseline count", "candidate count", "baseline cost", "candidate cost"]
+    rows = [
+        [kind, cell(before.count), cell(after.count), cell(before.gain), cell(after.gain)]
+        for kind, (before, after) in comparison.errors.items()
+    ]
+    return Table("The kinds of error, and the mAP_50 that each costs", header, rows)
 
 
 def _difference_row(name: str, each: Difference) -> list[str]:

@@ -92,7 +92,7 @@ def register_result(
     *,
     dry_run: bool = False,
 ) -> Decision:
-    gate.check_keys(result.protocol, result.per_class)
+    gate.check_keys(result.protocol, result.per_class, result.truth.images)
     run = live_run(client, source.run_id)
     with located(client, model) as found:
         holder = None

@@ -1,0 +1,72 @@
+"""Whether scores can be read as probabilities."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.arrays import Array, FloatArray, IntArray, defined, ratio
+from ..engine.evaluation import Evaluation
+from ..engine.settings import checked_iou
+from ..errors import InputError, quote
+
+
+class Calibration(NamedTuple):
+    """Detections in bins of equal width in score. An empty bin has NaN.
+
+    Attributes:
+        error: The expected calibration error: the gap between precision and mean score, averaged
+            over the detections. None without any.
+        per_class: That error for each class with detections.
+        edges: `(bins + 1,)`.
+        detections, mean_score, precision: `(bins,)`.
+    """
+
+    iou: float
+    error: float | None
+    per_class: dict[str, float]
+    edges: FloatArray
+    detections: IntArray
+    mean_score: FloatArray
+    precision: FloatArray
+
+
+def has_probabilities(result: Evaluation) -> bool:
+    scores = result.predictions.scores
+    return bool(scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1)
+
+
+def calibration(result: Evaluation, *, iou: float = 0.5, bins: int = 10) -> Calibration:
+    """Compare scores with how often detections of that score are right.
+
+    Raises:
+        InputError: Some scores are outside 0 to 1.
+    """
+    if not (isinstance(bins, int) and 1 <= bins <= 1000):
+        raise InputError(f"bins is {quote(bins)}. Give 1 to 1,000.")
+    predictions = result.predictions
+    if not has_probabilities(result):
+        raise InputError(
+            f"Scores run from {predictions.scores.min():g} to {predictions.scores.max():g}, so "
+            "they are not probabilities. Apply the model's sigmoid or softmax first."
+        )
+    assignment = result.scene.assign(checked_iou(iou))
+    rows = np.append(assignment.hits.detection, np.flatnonzero(assignment.false_positives))
+    scores, edges = predictions.scores[rows], np.arange(bins + 1) / bins
+    cell = predictions.label[rows] * bins + np.searchsorted(edges[1:-1], scores, side="right")
+
+    def by_class_and_bin(cells: IntArray, weights: FloatArray | None = None) -> Array:
+        return np.bincount(cells, weights, len(predictions.classes) * bins).reshape(-1, bins)
+
+    counts, promised = by_class_and_bin(cell), by_class_and_bin(cell, scores)
+    right = by_class_and_bin(cell[: len(assignment.hits.iou)])
+    class_errors = ratio(np.abs(right - promised).sum(axis=1), counts.sum(axis=1)).tolist()
+    named = zip(predictions.classes.labels, class_errors, strict=True)
+    return Calibration(
+        iou=iou,
+        error=defined(ratio(np.abs((right - promised).sum(axis=0)).sum(), counts.sum())),
+        per_class={name: error for name, error in named if defined(error) is not None},
+        edges=edges,
+        detections=counts.sum(axis=0).astype(np.int64),
+        mean_score=ratio(promised.sum(axis=0), counts.sum(axis=0)),
+        precision=ratio(right.sum(axis=0), counts.sum(axis=0)),
+    )

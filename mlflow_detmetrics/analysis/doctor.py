@@ -1,0 +1,96 @@
+"""Notices the usual mistakes in setting up an evaluation, and names the cure."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..data.arrays import FloatArray
+from ..data.boxes import BOX_FORMATS, from_xywh, to_xywh
+from ..data.predictions import Predictions
+from ..data.truth import Truth
+from ..engine.evaluation import Evaluation
+from ..errors import counted
+from .numbering import better_numbering
+from .sample import located_objects, sample_of
+
+_SUSPECT_MAP = 0.3
+_HIGH_CUT, _FEWEST_SCORES = 0.2, 20
+_FRACTIONS = 1.5  # Boxes that overhang their image pass 1 by a little.
+
+
+def diagnose(result: Evaluation) -> list[str]:
+    """Sentences for the result's notes. Only a poor result pays for trying other readings."""
+    notes = [_oversized_areas(result.truth), _high_cut(result.predictions)]
+    mean_ap = result.pr_curves.mean_average_precision(0)
+    if mean_ap is not None and mean_ap < _SUSPECT_MAP and len(result.predictions):
+        sample = sample_of(result.predictions, result.truth)
+        notes.append(_better_boxes(*sample) if result.protocol.iou_type == "bbox" else None)
+        shifted = better_numbering(*sample)
+        notes.append(shifted and shifted[0].upper() + shifted[1:])
+    return [note for note in notes if note]
+
+
+def _oversized_areas(truth: Truth) -> str | None:
+    oversized = int((truth.stated_area > 2 * (truth.boxes[2] + 1) * (truth.boxes[3] + 1)).sum())
+    if not oversized:
+        return None
+    return (
+        f"The `area` of {counted(oversized, 'object')} is over twice its box's, which puts it in "
+        "the wrong size band. If the images were resized, scale `area` too, or leave it out."
+    )
+
+
+def _high_cut(predictions: Predictions) -> str | None:
+    scores = predictions.scores
+    if len(scores) < _FEWEST_SCORES or not _HIGH_CUT <= scores.min() < scores.max() <= 1:
+        return None
+    return (
+        f"The lowest score is {scores.min():.3g}, so the predictions seem to be cut at a score "
+        "threshold, which lowers mAP. For scoring, keep them down to about 0.001."
+    )
+
+
+def _better_boxes(predictions: Predictions, truth: Truth) -> str | None:
+    """Another reading of the four numbers, if it locates far more objects."""
+
+    def located(boxes: FloatArray) -> int:
+        return len(located_objects(replace(predictions, boxes=boxes), truth).object)
+
+    as_given = located(predictions.boxes)
+    tried = [
+        (located(boxes), meaning, cure) for boxes, meaning, cure in _readings(predictions, truth)
+    ]
+    found, meaning, cure = max(tried)
+    if found <= max(2 * as_given, len(truth) / 4):
+        return _unsized_fractions(predictions, truth)
+    return (
+        f"The predicted boxes seem to be {meaning}. Read that way, they locate {found:,} of "
+        f"{len(truth):,} sampled objects; as given, {as_given:,}. {cure}."
+    )
+
+
+def _readings(predictions: Predictions, truth: Truth) -> Iterator[tuple[FloatArray, str, str]]:
+    numbers = from_xywh(predictions.boxes, predictions.box_format)
+    sizes = np.array([(image.width, image.height) * 2 for image in truth.images])
+    for name, meaning in BOX_FORMATS.items():
+        option = f"box_format='{name}' (--box-format {name})"
+        boxes = to_xywh(numbers, name)
+        boxes[2:] = boxes[2:].clip(min=0)
+        yield boxes, meaning, f"Pass {option}"
+        if _are_fractions(predictions):
+            cure = "Multiply them by the image's width and height"
+            cure += "" if name == predictions.box_format else f", and pass {option}"
+            yield boxes * sizes.T[:, predictions.image], f"{meaning}, normalised to 0 to 1", cure
+
+
+def _unsized_fractions(predictions: Predictions, truth: Truth) -> str | None:
+    """Without image sizes, that reading cannot be tried, but the numbers speak for themselves."""
+    is_unsized = not any(image.width for image in truth.images)
+    if is_unsized and _are_fractions(predictions) and truth.boxes.max(initial=0) > 10 * _FRACTIONS:
+        return "The predicted boxes seem to be normalised to 0 to 1. Scale them to pixels."
+    return None
+
+
+def _are_fractions(predictions: Predictions) -> bool:
+    return bool(0 < predictions.boxes.max(initial=0) <= _FRACTIONS)

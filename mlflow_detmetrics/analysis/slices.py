@@ -1,0 +1,68 @@
+"""The summary for parts of the data set, from the matches that the result already has."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..data.arrays import IntArray
+from ..data.catalog import Images
+from ..data.ids import UNKNOWN
+from ..engine.evaluation import Evaluation
+from ..engine.reweighting import Reweighting
+from ..engine.scoring import summarise
+from ..errors import InputError, examples, quote
+
+MOST_SLICES = 1000
+_SLICES_AT_ONCE = 64
+
+Summary = dict[str, float | None]
+
+
+def slices(result: Evaluation, by: str | Mapping[Any, Iterable[Any]]) -> dict[Any, Summary]:
+    """The summary of each slice, as if its images had been scored alone.
+
+    Args:
+        by: A field of the truth's images, such as `"weather"`, for a slice per value; images that
+            lack it come under None. Or a dict from names to the ids or file names of images.
+    """
+    images = result.truth.images
+    if isinstance(by, str):
+        members = images_by_value(images, by)
+    elif isinstance(by, Mapping):
+        members = {name: _positions(images, chosen) for name, chosen in by.items()}
+    else:
+        raise InputError(f"by is {quote(by)}. Give a field's name, or {{'name': image_ids}}.")
+    if len(members) > MOST_SLICES:
+        raise InputError(f"That makes {len(members):,} slices; the limit is {MOST_SLICES:,}.")
+    reweighting, names, summaries = Reweighting(result), list(members), []
+    for first in range(0, len(names), _SLICES_AT_ONCE):
+        weights = np.zeros((len(names[first : first + _SLICES_AT_ONCE]), len(images)), np.int64)
+        for row, name in zip(weights, names[first:], strict=False):
+            row[members[name]] = 1
+        summaries += [summarise(bands, result.scene) for bands in reweighting.score(weights)]
+    return dict(zip(names, summaries, strict=True))
+
+
+def images_by_value(images: Images, field: str) -> dict[Any, IntArray]:
+    """The positions of the images that have each value of `field`."""
+    if field not in images.field_names:
+        known = examples(images.field_names, 10) or "none"
+        raise InputError(f"The truth's images have no field {quote(field)}. They have {known}.")
+    members: dict[Any, list[int]] = {}
+    for at, image in enumerate(images):
+        members.setdefault(image.fields.get(field), []).append(at)
+    order = sorted(members, key=lambda value: (value is None, isinstance(value, str), value))
+    return {value: np.array(members[value]) for value in order}
+
+
+def _positions(images: Images, chosen: Iterable[Any]) -> IntArray:
+    by_name = {image.name: at for at, image in enumerate(images)}
+    given = [chosen] if isinstance(chosen, str) else list(chosen)
+    found = [
+        by_name.get(key, UNKNOWN) if (at := images.index.get(key)) == UNKNOWN else at
+        for key in given
+    ]
+    if unknown := [key for key, at in zip(given, found, strict=True) if at == UNKNOWN]:
+        raise InputError(f"A slice names images that the truth does not list: {examples(unknown)}.")
+    return np.array(found, np.int64)

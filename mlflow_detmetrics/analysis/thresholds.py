@@ -1,0 +1,58 @@
+"""The score threshold that reaches a wanted precision or recall."""
+
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.evaluation import Evaluation
+from ..engine.settings import checked_iou
+from ..errors import InputError
+from .sweep import ScoreSweep
+
+
+class Threshold(NamedTuple):
+    """A score threshold, and what it gives."""
+
+    score_threshold: float
+    precision: float
+    recall: float
+
+
+class Thresholds(NamedTuple):
+    """One threshold for all classes, and one for each class with objects. None: out of reach."""
+
+    overall: Threshold | None
+    per_class: dict[str, Threshold | None]
+
+
+def threshold_for(
+    result: Evaluation,
+    *,
+    precision: float | None = None,
+    recall: float | None = None,
+    iou: float = 0.5,
+) -> Thresholds:
+    """The threshold with most recall at that `precision`, or the highest that reaches `recall`."""
+    wanted = [value for value in (precision, recall) if value is not None]
+    if len(wanted) != 1 or not (isinstance(wanted[0], Real) and 0 < wanted[0] <= 1):
+        raise InputError("Give either precision or recall, as a number above 0 and up to 1.")
+
+    def reaching(sweep: ScoreSweep) -> Threshold | None:
+        curve = sweep.at(sweep.hit_scores, beta=1)
+        fits = np.flatnonzero(
+            curve.precision >= precision if precision else curve.recall >= wanted[0]
+        )
+        if not len(fits):
+            return None
+        at = fits[0 if precision else -1]
+        return Threshold(*(float(column[at]) for column in curve[:3]))
+
+    assignment = result.scene.assign(checked_iou(iou))
+    by_class = zip(
+        result.truth.classes.labels, ScoreSweep.by_class(result, assignment), strict=True
+    )
+    return Thresholds(
+        reaching(ScoreSweep.of(result.scene, assignment)),
+        {name: reaching(sweep) for name, sweep in by_class if sweep.objects},
+    )
