@@ -82,7 +82,7 @@ class Evaluation:
         elif self._saw_other_types and not self._taken:
             message = _TYPE_NOT_FOUND.format(step=self._step, iou_type=settings.iou_type)
             self._recorder.say_once(message)
-        elif self._saw_boxes and not self._taken:
+        elif self._saw_boxes and not (self._taken or self._extract):
             self._recorder.say_once(_NOTHING_FOUND.format(step=self._step))
 
     def close(self) -> None:
