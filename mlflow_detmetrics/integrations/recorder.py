@@ -95,7 +95,7 @@ class Recorder:
         targets: PerImage | None,
         box_format: str = "xyxy",
         *,
-        iou_type: str,
+        iou_type: str = "bbox",
     ) -> None:
         """Add a batch of `split`, such as `val` or `test`, as for `Evaluator.update`."""
         with self.guard(iou_type):
