@@ -130,6 +130,7 @@ class Recorder:
                     options = self.settings.log_options
                     entry = logbook.add(result, series.prefix, step, options, shown=shown)
                     self._warn_of_unknown_keys(entry.prefix, result)
+                    self._warn_of_unknown_classes(result, shards)
                     if weights is not None:
                         self.checkpoints.evaluated(Evaluated(entry, logbook, weights))
                     if self.settings.synchronous:
@@ -175,6 +176,11 @@ class Recorder:
                 gate.check_keys(result.protocol, result.per_class)
             except InputError as error:
                 self._say(f"{error} Training goes on, but this gate cannot register its model.")
+
+    def _warn_of_unknown_classes(self, result: Result, shards: list[list[Batch]]) -> None:
+        has_detections = any(any(batch.detections.counts) for shard in shards for batch in shard)
+        if has_detections and not len(result.predictions):
+            self.say_once("No predicted class is among the truth's, so mAP is 0. Pass class_map.")
 
     def _logbook(self, run_id: str | None, tracking_uri: str | None) -> Logbook:
         address = current_address(self.settings.run_id or run_id, tracking_uri=tracking_uri)
