@@ -37,16 +37,20 @@ _HOMES = {
     "log": "tracking.logging",
     "operating_point": "analysis.operating_point",
     "per_image": "analysis.images",
+    "plot_calibration": "report.plots.calibration",
     "plot_comparison": "report.plots.comparison",
     "plot_confusion_matrix": "report.plots.confusion",
+    "plot_errors": "report.plots.errors",
     "plot_pr_curves": "report.plots.pr_curves",
     "plot_score_curves": "report.plots.score_curves",
+    "plot_worst_images": "api.report",
     "read_predictions": "api.reading",
     "read_truth": "api.reading",
     "register": "tracking.registering",
     "slices": "analysis.slices",
     "threshold_for": "analysis.thresholds",
     "worst_images": "analysis.images",
+    "write_report": "api.report",
 }
 __all__ = [*_HOMES]
 # Left out of `import *`, because they need their frameworks.
@@ -70,6 +74,8 @@ if TYPE_CHECKING:
     from .api.findings import Findings as Findings
     from .api.reading import read_predictions as read_predictions
     from .api.reading import read_truth as read_truth
+    from .api.report import plot_worst_images as plot_worst_images
+    from .api.report import write_report as write_report
     from .api.result import Result as Result
     from .data.annotations import Annotations as Annotations
     from .data.catalog import ClassInfo as ClassInfo
@@ -84,8 +90,10 @@ if TYPE_CHECKING:
     from .integrations.autolog import autolog as autolog
     from .integrations.lightning_callback import LightningCallback as LightningCallback
     from .integrations.trainer_callback import TrainerCallback as TrainerCallback
+    from .report.plots.calibration import plot_calibration as plot_calibration
     from .report.plots.comparison import plot_comparison as plot_comparison
     from .report.plots.confusion import plot_confusion_matrix as plot_confusion_matrix
+    from .report.plots.errors import plot_errors as plot_errors
     from .report.plots.pr_curves import plot_pr_curves as plot_pr_curves
     from .report.plots.score_curves import plot_score_curves as plot_score_curves
     from .tracking.comparing import compare as compare

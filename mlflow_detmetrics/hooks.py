@@ -20,6 +20,7 @@ import pluggy
 if TYPE_CHECKING:
     from .analysis.gate import Check, Gate, Holder
     from .analysis.operating_point import OperatingPoint
+    from .analysis.review import Review
     from .api.findings import Findings
     from .api.result import Result
     from .data.annotations import Annotations
@@ -51,12 +52,13 @@ class Specifications:
 
     @_hookspec
     def detmetrics_analyze(
-        self, result: Result, point: OperatingPoint, final: bool
+        self, result: Result, point: OperatingPoint, final: bool, review: Review
     ) -> Findings | None:
-        """Add scalars, tables and figures to what is logged.
+        """Add scalars, tables, figures and pages to what is logged.
 
         Called for every evaluation, and once more with `final=True` for a run's last one, which
         is the time for costly work. `point` is the operating point that is being logged.
+        `review` has the analyses that plugins share, such as `review.errors`, each computed once.
         """
 
     @_hookspec
@@ -85,7 +87,15 @@ _BUILT_INS = {
         "integrations.transformers",
     ),
     "detmetrics_check": ("analysis.rules",),
-    "detmetrics_analyze": ("api.analyzers.scores", "api.analyzers.curves", "api.analyzers.point"),
+    "detmetrics_analyze": (
+        "api.analyzers.scores",
+        "api.analyzers.curves",
+        "api.analyzers.point",
+        "api.analyzers.errors",
+        "api.analyzers.calibration",
+        "api.analyzers.images",
+        "api.analyzers.report",
+    ),
 }
 _loading = threading.RLock()
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..data.annotations import Annotations
 from ..data.arrays import Array
-from ..data.catalog import ClassInfo, ImageInfo
+from ..data.catalog import ClassInfo, ImageInfo, without_location
 from ..data.ids import Id, id_column
 from ..data.instances import Instances
 from ..data.predictions import Predictions, build_predictions
@@ -60,6 +60,7 @@ class _PredictionsContents(msgspec.Struct):
     classes: list[ClassInfo]
     settings: dict[str, Any]
     notes: list[str]
+    box_format: str = "xywh"
 
 
 def pack_evidence(result: Result) -> Evidence:
@@ -70,7 +71,9 @@ def pack_evidence(result: Result) -> Evidence:
         {"difficult": truth.difficult} if truth.difficult.any() else {}
     )
     truth_file = _write(
-        _TruthContents(list(truth.images), [truth.classes.ids[at] for at in used]),
+        _TruthContents(
+            list(map(without_location, truth.images)), [truth.classes.ids[at] for at in used]
+        ),
         _columns(truth, iou_type) | {"label": label, "area": truth.stated_area} | flags,
     )
     contents = _PredictionsContents(
@@ -80,6 +83,7 @@ def pack_evidence(result: Result) -> Evidence:
         classes=list(truth.classes),
         settings=options_of(result.protocol),
         notes=[*truth.notes, *predictions.notes],
+        box_format=predictions.box_format,
     )
     columns = _columns(predictions, iou_type) | {
         "label": predictions.label,
@@ -192,7 +196,8 @@ def _predictions(
     annotations = _annotations(
         members, *ids, origin=contents.origin, scores=_array(members, "score")
     )
-    return replace(build_predictions(annotations, truth), notes=tuple(contents.notes))
+    predictions = build_predictions(annotations, truth)
+    return replace(predictions, notes=tuple(contents.notes), box_format=contents.box_format)
 
 
 def _write(contents: msgspec.Struct, columns: Mapping[str, Array]) -> bytes:

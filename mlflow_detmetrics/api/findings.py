@@ -22,9 +22,11 @@ class Findings:
         tables: Rows, each a dict. A run keeps the latest version.
         figures: Functions that draw. In training they run on another thread, and are skipped when
             evaluations come faster than they can be drawn.
+        pages: Functions that return an HTML page, for the artifact root. They run like `figures`.
     """
 
     scalars: Mapping[Any, float | None] = field(default_factory=dict)
     series: Mapping[str, Sequence[float]] = field(default_factory=dict)
     tables: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
     figures: Mapping[str, Callable[[], Figure]] = field(default_factory=dict)
+    pages: Mapping[str, Callable[[], str]] = field(default_factory=dict)

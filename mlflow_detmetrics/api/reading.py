@@ -38,7 +38,8 @@ def read_truth(
         box_format: `xywh`, `xyxy` or `cxcywh`, where it is not the format's own. Text needs it.
         class_names: Names by class id, as a dict, a list that counts from 0, or the path of a
             `data.yaml` or of a file with one name a line.
-        photos: The folder of the images, for formats that do not state their sizes.
+        photos: The folder of the images, for formats that do not state their sizes, and for
+            `embed_photos`.
 
     Raises:
         InputError: The source cannot be read, or holds something that cannot be scored.
@@ -53,7 +54,8 @@ def read_truth(
         class_names=names,
         photos=None if photos is None else Path(photos).expanduser(),
     )
-    return build_truth(_read(source, request), names)
+    annotations = _read(source, request)
+    return build_truth(replace(annotations, photos=request.photos or annotations.photos), names)
 
 
 def read_predictions(

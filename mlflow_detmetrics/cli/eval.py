@@ -33,7 +33,7 @@ _PROTOCOL = click.Choice(["coco", "voc", "voc07", "lvis"])
 @click.option("--truth-box-format", type=_BOX_FORMAT, help="The layout of the truth's boxes.")
 @click.option("--class-names", callback=options.class_names, help="The truth's: a,b or a file.")
 @click.option("--class-map", callback=options.class_map, help="0=1,1=2 or the model's names file.")
-@click.option("--photos", metavar="FOLDER", help="The images, where the truth lacks their sizes.")
+@click.option("--photos", metavar="FOLDER", help="The images, for their sizes or --embed-photos.")
 @click.option("--iou-type", type=_IOU_TYPE, default="bbox", help="The shapes; bbox by default.")
 @click.option("--protocol", type=_PROTOCOL, default="coco", help="The rules; coco by default.")
 @click.option("--iou-thresholds", callback=options.numbers, help="Such as 0.5,0.75.")
@@ -47,12 +47,15 @@ _PROTOCOL = click.Choice(["coco", "voc", "voc07", "lvis"])
 @click.option("--step", type=click.IntRange(0, 2**62), help="By default, the run's next.")
 @click.option("--score-threshold", type=float, help="By default, the one with the best F1.")
 @click.option("--evidence/--no-evidence", default=True, help="Upload the truth and predictions.")
+@click.option("--report", metavar="FILE", help="Write the HTML report here too.")
+@click.option("--embed-photos", is_flag=True, help="Show photos in the report, and upload them.")
 def evaluate_files(*, as_json: bool, no_log: bool, crosscheck: bool, **given: Any) -> None:
     """Score PREDICTIONS against TRUTH, print the result, and log it to MLflow.
 
     It goes to MLFLOW_TRACKING_URI, or else to MLflow's default store, mlflow.db in this folder.
     """
     from ..analysis.operating_point import check_score_threshold
+    from ..formats.thumbnails import folder_to_embed
     from ..report.tables import result_tables
     from ..report.text import as_text
     from ..tracking.keys import check_prefix
@@ -62,12 +65,17 @@ def evaluate_files(*, as_json: bool, no_log: bool, crosscheck: bool, **given: An
     check_prefix(given["prefix"])
     check_score_threshold(given["score_threshold"])
     result = _score(given)
+    photos = folder_to_embed(None, result.truth) if given["embed_photos"] else None
     if not as_json:
         show(as_text(result_tables(result), []))
     for note in result.notes:
         say(f"Note: {note}")
     if crosscheck:
         say(f"pycocotools agrees: the largest difference is {dm.crosscheck(result):.1e}.")
+    if given["report"] is not None:
+        threshold = given["score_threshold"]
+        dm.write_report(result, given["report"], photos=photos, score_threshold=threshold)
+        say(f"The report is in {given['report']}.")
     run_id = None
     try:
         run_id = None if no_log else _log(result, given)
@@ -106,7 +114,8 @@ def _log(result: "Result", given: dict[str, Any]) -> str | None:
     address = current_address(
         given["run_id"], experiment_name=given["experiment"], run_name=given["run_name"]
     )
-    options = LogOptions(score_threshold=given["score_threshold"], evidence=given["evidence"])
+    chosen = "score_threshold", "evidence", "embed_photos"
+    options = LogOptions(**{name: given[name] for name in chosen})
     run = log_all(address, [(given["step"], result)], given["prefix"], options)
     page = run_page(run.experiment_id, run.run_id)
     say(f"\nLogged to the run {run.run_id}.\n{how_to_open(run.tracking_uri, page)}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from ..errors import InputError, quote
@@ -32,6 +33,7 @@ class Annotations:
             the truth by name.
         locate: Names a row in messages, such as `lambda row: f"boxes.csv, line {row + 2}"`.
         format: The format's name. Ultralytics' results are joined to a `yolo` truth its own way.
+        photos: The folder in which the reader found the images.
         notes: Sentences for the result, about whatever the reader had to assume.
     """
 
@@ -52,6 +54,7 @@ class Annotations:
     classes: Sequence[ClassInfo] | None = None
     locate: Callable[[int], str] | None = None
     format: str = ""
+    photos: Path | None = None
     notes: tuple[str, ...] = ()
 
     def loaded(self, column: Literal["masks", "keypoints"]) -> Iterable[Any]:

@@ -149,6 +149,12 @@ def sliceable(fields: Mapping[Any, Any]) -> dict[str, Any]:
     }
 
 
+def without_location(image: ImageInfo) -> ImageInfo:
+    """`image`, named by its file alone if its name is a link or an absolute path."""
+    is_located = _LOCATION.search(image.name)
+    return msgspec.structs.replace(image, name=base_name(image.name)) if is_located else image
+
+
 def pixels(side: float | None) -> int:
     """An image's width or height, or 0 for one that cannot be."""
     return round(side) if side and 0 < side < 2**31 else 0

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,12 +31,14 @@ class Truth(Instances):
         crowd: `(N,)` whether a row is a region of many objects.
         difficult: `(N,)` whether Pascal VOC's rules ignore it.
         format: The name of the format that it was read from, where the reader states one.
+        photos: The folder of the images, if it was given or found. It is never logged.
     """
 
     stated_area: FloatArray
     crowd: BoolArray
     difficult: BoolArray
     format: str = ""
+    photos: Path | None = None
 
     @cached_property
     def area(self) -> FloatArray:
@@ -91,6 +94,7 @@ def build_truth(annotations: Annotations, class_names: ClassNames | None = None)
         crowd=unset if annotations.crowd is None else annotations.crowd != 0,
         difficult=unset if annotations.difficult is None else annotations.difficult != 0,
         format=annotations.format,
+        photos=annotations.photos and annotations.photos.absolute(),
         notes=annotations.notes + unknown_class_notes(annotations, label, "object"),
     ).tidied()
 

@@ -1,5 +1,6 @@
 """Finds photos, and reads their sizes without decoding them."""
 
+import os
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -21,6 +22,13 @@ def photos_in(folder: Path) -> dict[str, Path]:
     return by_stem(files_in(folder, PHOTO_SUFFIXES, deep=True))
 
 
+def common_folder(photos: Iterable[Path]) -> Path | None:
+    """The deepest folder that holds them all, unless they share no more than a drive."""
+    folders = [folder.resolve() for folder in {photo.parent for photo in photos}]
+    shares_a_folder = len({folder.parts[:2] for folder in folders}) == 1
+    return Path(os.path.commonpath(folders)) if shares_a_folder else None
+
+
 def describe_photos(photos: Mapping[str, Path]) -> list[ImageInfo]:
     return [ImageInfo(as_id(key), path.name, *_upright_size(path)) for key, path in photos.items()]
 
@@ -38,6 +46,10 @@ def with_sizes(images: Iterable[ImageInfo], folder: Path | None) -> list[ImageIn
     return list(map(measured, images))
 
 
+def is_on_its_side(exif: Mapping[int, object]) -> bool:
+    return exif.get(_ORIENTATION) in _ON_ITS_SIDE
+
+
 def _upright_size(path: Path) -> tuple[int, int]:
     """Width and height as a viewer shows the photo, which is how it was labelled."""
     from PIL import Image
@@ -49,9 +61,7 @@ def _upright_size(path: Path) -> tuple[int, int]:
                 exif = Image.Image.getexif(photo)  # PNG's own method decodes every pixel.
                 is_tiff = photo.format == "TIFF"  # Some Pillow releases turn its size themselves.
                 width, height = (exif[_TIFF_WIDTH], exif[_TIFF_HEIGHT]) if is_tiff else photo.size
-                return (
-                    (height, width) if exif.get(_ORIENTATION) in _ON_ITS_SIDE else (width, height)
-                )
+                return (height, width) if is_on_its_side(exif) else (width, height)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(
             f"The size of {short_name(path)} cannot be read ({error}). Replace or remove the photo."

@@ -17,7 +17,7 @@ from .data_yaml import YAML_SUFFIXES, DataYaml
 from .files import origin_of, subfolder_or_self
 from .lines import Lines, first_words, is_number, label_files
 from .names import listed_classes, names_in, read_names
-from .photos import describe_photos, photos_in
+from .photos import common_folder, describe_photos, photos_in
 from .relative import LARGEST_FRACTION, count_outside, fits_far_better, row_sizes
 from .request import ReadRequest
 from .yolo_lines import KeypointShape, YoloLines
@@ -108,6 +108,7 @@ def _objects(
 ) -> Annotations:
     rows = YoloLines.parse(Lines.read(files), has_scores=False)
     annotations = replace(_unscaled(origin, rows, names, request), images=describe_photos(photos))
+    annotations = replace(annotations, photos=common_folder(photos.values()))
     if len(files) < len(photos) / 2:
         bare = len(photos) - len(files)
         note = f"{bare:,} of {len(photos):,} photos have no label file, and count as background."

@@ -1,5 +1,6 @@
 """The options of `autolog` and of the explicit callbacks, checked before training begins."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -29,7 +30,7 @@ class Settings:
         class_names: In place of the model's or the data set's.
         prefix: In place of `val`.
         run_id: In place of the framework's run or the active one.
-        synchronous, score_threshold, evidence: As for `log`.
+        synchronous, score_threshold, evidence, embed_photos, photos: As for `log`.
         iou_type: The only type to log, in place of all that the model has.
         options: The others of `evaluate`. Each type takes those that apply to it.
     """
@@ -46,6 +47,8 @@ class Settings:
         synchronous: bool = False,
         score_threshold: float | None = None,
         evidence: bool = True,
+        embed_photos: bool = False,
+        photos: str | os.PathLike[str] | None = None,
         iou_type: str | None = None,
         **options: Any,
     ) -> None:
@@ -55,7 +58,13 @@ class Settings:
         self.truths: dict[str, Truth] = {key: read_truth(source) for key, source in sources.items()}
         self.class_map, self.class_names = class_map, read_names(class_names)
         self.prefix, self.run_id, self.synchronous = prefix, run_id, synchronous
-        self.log_options = LogOptions(score_threshold=score_threshold, evidence=evidence)
+        self.log_options = LogOptions(
+            score_threshold=score_threshold,
+            evidence=evidence,
+            embed_photos=embed_photos,
+            photos=photos,
+        )
+        self.log_options.photos_to_embed(self.truths.get(prefix))
         self.iou_type, self._options = iou_type, options
         try:
             for each in self.chosen(IOU_TYPES):

@@ -29,7 +29,7 @@ def cell(value: float | int | None) -> str:
 
 def result_tables(result: Evaluation) -> list[Table]:
     """The classes, then the summary, which so stays in view in a terminal."""
-    return [_class_table(result), _summary_table(result)]
+    return [_class_table(result), summary_table(result)]
 
 
 def comparison_tables(comparison: Differences) -> list[Table]:
@@ -69,7 +69,7 @@ def _difference_row(name: str, each: Difference) -> list[str]:
     ]
 
 
-def _summary_table(result: Evaluation) -> Table:
+def summary_table(result: Evaluation) -> Table:
     protocol = result.protocol
     title = (
         f"{protocol.name} {protocol.iou_type}: {counted(len(result.truth.images), 'image')}, "

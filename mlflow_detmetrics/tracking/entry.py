@@ -6,12 +6,14 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from .. import __version__
 from ..analysis.operating_point import OperatingPoint
+from ..analysis.review import Review
 from ..api.findings import Findings
 from ..api.result import Result
 from ..engine.settings import options_of
@@ -32,13 +34,15 @@ class Entry:
     step: int | None
     timestamp: int
     failures: set[str]
+    photos: Path | None = None
     _findings: dict[str, Findings] = field(default_factory=dict)
     _packed: set[str] = field(default_factory=set)
 
     def scalars(self, *, final: bool = False) -> Parcel:
         """Run the plugins, and pack their numbers. The rest waits for `attachments`."""
         parcel = self.parcel(kind="scalars", tags={} if final else self._tags())
-        arguments = {"result": self.result, "point": self.point, "final": final}
+        review = Review(self.result, self.point, self.photos)
+        arguments = {"result": self.result, "point": self.point, "final": final, "review": review}
         for plugin, analyze in implementations("detmetrics_analyze", **arguments):
             with self._blaming(plugin):
                 found = self._findings[plugin] = analyze() or Findings()
@@ -52,7 +56,7 @@ class Entry:
         return parcel
 
     def attachments(self) -> Parcel:
-        """Draw and pack the figures, tables and notes that have not been packed yet."""
+        """Draw and pack the figures, pages, tables and notes that have not been packed yet."""
         from ..report.plots.canvas import to_png
 
         parcel, folder = self.parcel(kind="attachments"), keys.folder(self.prefix)
@@ -66,6 +70,9 @@ class Entry:
                 for name, draw in found.figures.items():
                     if self._is_new(picture := keys.root_name(self.prefix, name)):
                         parcel.pictures[picture] = to_png(draw())
+                for name, write in found.pages.items():
+                    if self._is_new(path := f"{keys.root_name(self.prefix, name)}.html"):
+                        parcel.files[path] = write().encode(errors="replace")
         return parcel
 
     def follows(self, other: "Entry | None") -> bool:

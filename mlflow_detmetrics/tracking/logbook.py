@@ -5,15 +5,19 @@ one pending evaluation per prefix: a newer one takes its place, so nothing can p
 """
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..analysis.operating_point import check_score_threshold, operating_point
 from ..api.result import Result
-from ..errors import TrackingError
+from ..data.truth import Truth
+from ..errors import InputError, TrackingError
+from ..formats.thumbnails import checked_folder, folder_to_embed
 from .address import Address, without_credentials
 from .courier import PATIENCE, Courier
 from .entry import Entry
@@ -35,9 +39,19 @@ class LogOptions:
 
     score_threshold: float | None = None
     evidence: bool = True
+    embed_photos: bool = False
+    photos: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         check_score_threshold(self.score_threshold)
+        if not isinstance(self.embed_photos, bool):
+            raise InputError("embed_photos takes True or False. Name the folder with `photos`.")
+        if self.embed_photos and self.photos is not None:
+            object.__setattr__(self, "photos", checked_folder(self.photos))
+
+    def photos_to_embed(self, truth: Truth | None) -> Path | None:
+        """The folder whose photos may enter the run. None unless the user has asked for that."""
+        return folder_to_embed(self.photos, truth) if self.embed_photos else None
 
 
 class Logbook:
@@ -80,6 +94,7 @@ class Logbook:
                 step=step,
                 timestamp=self._next_timestamp(),
                 failures=self._failures,
+                photos=self._photos(result, options),
             )
             if shown:
                 self._show(entry, options)
@@ -119,6 +134,12 @@ class Logbook:
         self._work_waits.set()
         self.courier.close()
         self.courier.wait()
+
+    def _photos(self, result: Result, options: LogOptions) -> Path | None:
+        """A folder that has vanished since training began costs the photos, not the numbers."""
+        with self._reporting_failure():
+            return options.photos_to_embed(result.truth)
+        return None
 
     def _show(self, entry: Entry, options: LogOptions) -> None:
         with self._reporting_failure():

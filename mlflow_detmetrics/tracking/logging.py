@@ -34,6 +34,8 @@ def log(
     score_threshold: float | None = None,
     evidence: bool = True,
     checkpoint: bool = False,
+    embed_photos: bool = False,
+    photos: str | os.PathLike[str] | None = None,
 ) -> str | None:
     """Log a result's scalars, pictures and tables to an MLflow run.
 
@@ -48,6 +50,8 @@ def log(
         evidence: Upload the truth and predictions, which `load`, `compare` and the gate need.
         checkpoint: These weights are the ones you keep, so keep this evidence too, besides that
             of the last step and of the best mAP.
+        embed_photos: Upload small copies of the worst images, in their picture and in the report.
+        photos: Their folder. By default, the one that `read_truth` was given or has found.
 
     Returns:
         The run's id, or None while a run of our own has not been started yet.
@@ -55,7 +59,10 @@ def log(
     if not isinstance(result, Result):
         raise InputError(f"log takes what evaluate returns, not {quote(result)}.")
     check_prefix(prefix)
-    options = LogOptions(score_threshold=score_threshold, evidence=evidence)
+    options = LogOptions(
+        score_threshold=score_threshold, evidence=evidence, embed_photos=embed_photos, photos=photos
+    )
+    options.photos_to_embed(result.truth)
     step = None if step is None else _whole_step(step)
     if result.is_replica:
         return run_id

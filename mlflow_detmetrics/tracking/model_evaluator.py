@@ -9,7 +9,7 @@ from mlflow.models.evaluation import EvaluationResult, ModelEvaluator
 
 from ..errors import InputError
 
-_LOG_OPTIONS = "step", "prefix", "score_threshold", "evidence"
+_LOG_OPTIONS = "step", "prefix", "score_threshold", "evidence", "embed_photos", "photos"
 
 
 class DetectionEvaluator(ModelEvaluator):

@@ -1,0 +1,108 @@
+"""Small copies of photos to draw on. Nothing outside the folder of photos is ever opened."""
+
+import io
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..data.catalog import ImageInfo, base_name, stem
+from ..data.truth import Truth
+from ..errors import InputError, quote
+from .photos import PHOTO_SUFFIXES, is_on_its_side
+
+_LONGEST_SIDE = 560
+_MOST_PIXELS = 80_000_000
+_FORMATS = "JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000"
+
+
+class Thumbnail(NamedTuple):
+    """A JPEG without metadata, and the width and height of the photo that it was made from."""
+
+    jpeg: bytes
+    size: tuple[int, int]
+
+
+def checked_folder(photos: Any) -> Path:
+    """`photos` as an absolute path, which a later change of directory does not move."""
+    if not isinstance(photos, str | os.PathLike):
+        raise InputError(f"photos is {quote(photos)}. Give the folder that has the images.")
+    if not os.path.isdir(folder := os.path.expanduser(photos)):  # noqa: PTH111, PTH112
+        raise InputError(f"photos is {quote(folder)}, which is no folder. Give that of the images.")
+    return Path(folder).resolve()
+
+
+def folder_to_embed(photos: Any, truth: Truth | None) -> Path:
+    """The folder that the user names, or else the truth's."""
+    if not (folder := photos or (None if truth is None else truth.photos)):
+        raise InputError(
+            "embed_photos is set, but the folder of the images is not known. "
+            "Name it with `photos` (--photos)."
+        )
+    return checked_folder(folder)
+
+
+class Album:
+    """The photos in one folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.resolve()
+
+    def thumbnail(self, image: ImageInfo) -> Thumbnail | None:
+        """None if the photo is missing, outside the folder, huge or corrupt."""
+        try:
+            places = (each.resolve() for each in self._places(image.name or str(image.id)))
+            inside = (each for each in places if each.is_relative_to(self._folder))
+            path = next(filter(Path.is_file, inside), None)
+            return None if path is None else _shrink(path, image)
+        except Exception:  # Pillow's decoders raise all kinds, and none is worth losing a report.
+            return None
+
+    def _places(self, name: str) -> Iterator[Path]:
+        yield self._folder / name.replace("\\", "/")
+        yield self._folder / base_name(name)
+        if name == base_name(name) and len(namesakes := self._by_stem[stem(name)]) == 1:
+            yield namesakes[0]
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[Path]]:
+        """For labels that name neither a photo's subfolder nor its suffix."""
+        found = defaultdict(list)
+        for folder, _, names in os.walk(self._folder):
+            for path in (Path(folder, name) for name in names):
+                if path.suffix.lower() in PHOTO_SUFFIXES:
+                    found[stem(path.name)].append(path)
+        return found
+
+
+def _shrink(path: Path, image: ImageInfo) -> Thumbnail | None:
+    from PIL import Image, ImageOps
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+        with Image.open(path, formats=_FORMATS) as photo:
+            width, height = photo.size
+            if width * height > _MOST_PIXELS:
+                return None
+            turned = is_on_its_side(photo.getexif())
+            labelled_as_stored = turned and (image.width - image.height) * (width - height) > 0
+            photo.draft("RGB", (_LONGEST_SIDE, _LONGEST_SIDE))
+            shown = photo if labelled_as_stored else ImageOps.exif_transpose(photo)
+            small = _in_colour(shown)
+    small.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    small.info.clear()
+    small.save(file := io.BytesIO(), "JPEG", quality=70)
+    is_swapped = (small.width - small.height) * (width - height) < 0
+    return Thumbnail(file.getvalue(), (height, width) if is_swapped else (width, height))
+
+
+def _in_colour(photo: Any) -> Any:
+    """Deep greys, as of thermal and X-ray images, are scaled: converting alone would clip them."""
+    if photo.mode.startswith(("I", "F")):
+        grey = photo.convert("F")
+        scale = 255 / (grey.getextrema()[1] or 1)
+        photo = grey.point(lambda value: value * scale)
+    return photo.convert("RGB")

@@ -1,0 +1,173 @@
+"""The report's contents, for results of every kind."""
+
+import html
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import mlflow_detmetrics as dm
+from mlflow_detmetrics.cli import main
+from mlflow_detmetrics.report.plots.canvas import to_png
+from tests.benchmarks import workloads
+from tests.support import scenes
+from tests.support.scenes import a_detection, a_truth, an_object, found_exactly
+from tests.tracking.runs import a_result, artifacts, only_run
+
+CASES = Path(__file__).parents[1] / "cases"
+
+
+def page_of(result, folder, **options):
+    return dm.write_report(result, folder / "report.html", **options).read_text("utf-8")
+
+
+def findings(page):
+    section = re.search(r'<section id="findings".*?</section>', page, re.S)[0]
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", section)).split())
+
+
+def sections(page):
+    return set(re.findall(r'<section id="(\w+)"', page))
+
+
+def case(name):
+    return dm.evaluate(CASES / name / "truth.json", CASES / name / "predictions.json")
+
+
+def lvis_result():
+    truth, predictions = scenes.seeded_scene()
+    for image in truth["images"]:
+        image.update(neg_category_ids=[1], not_exhaustive_category_ids=[2])
+    for category in truth["categories"]:
+        category["frequency"] = "c"
+    return dm.evaluate(truth, predictions, protocol="lvis")
+
+
+RESULTS = {
+    "no predictions": lambda: case("no-predictions"),
+    "no objects": lambda: case("no-objects"),
+    "logits": lambda: case("logit-scores"),
+    "huge scores": lambda: case("scores-beyond-float32"),
+    "flat box": lambda: case("zero-size-box"),
+    "perfect": lambda: a_result(4),
+    "all wrong": lambda: dm.evaluate(a_truth([an_object()]), [a_detection([300, 300, 9, 9])]),
+    "masks": lambda: dm.evaluate(*scenes.mask_scene(0), iou_type="segm"),
+    "keypoints": lambda: dm.evaluate(*scenes.pose_scene(0), iou_type="keypoints"),
+    "voc": lambda: dm.evaluate(*scenes.seeded_scene(), protocol="voc"),
+    "iou 0.3": lambda: dm.evaluate(*scenes.seeded_scene(), iou_thresholds=0.3),
+    "lvis": lvis_result,
+}
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_every_kind_of_result_has_findings_and_pictures(name, tmp_path):
+    result = RESULTS[name]()
+    page = page_of(result, tmp_path)
+    assert set(re.findall(r'data-show="(\w+)"', page)) <= sections(page)
+    assert "Details" in findings(page)
+    assert not re.search(r"\b(nan|None|inf)\b", page)
+    figures = dm.plot_errors(dm.error_breakdown(result)), dm.plot_worst_images(result)
+    assert all(to_png(figure).startswith(b"\x89PNG") for figure in figures)
+
+
+def test_what_does_not_apply_is_left_out(tmp_path):
+    assert "calibration" not in sections(page_of(case("logit-scores"), tmp_path))
+    assert "threshold" not in sections(page := page_of(case("no-predictions"), tmp_path))
+    assert "every object is missed" in findings(page)
+    assert "no objects to find" in findings(page_of(case("no-objects"), tmp_path))
+
+
+def test_the_findings_on_detr(shared_data, tmp_path):
+    data = shared_data / "coco-val2017-50-detr"
+    result = dm.evaluate(data / "truth.json", data / "predictions-800.json")
+    text = findings(page := page_of(result, tmp_path))
+    gain = dm.error_breakdown(result)["localization"].gain
+    assert f"costliest error is poor localisation: a fix would add {gain:.3f}" in text
+    assert "Small objects are the weak size" in text
+    assert "overconfident" in text
+    assert "slices" not in sections(page)
+    advised = float(re.search(r"score threshold of ([\d.]+\d)", text)[1])
+    best = dm.operating_point(result).f_score
+    assert dm.operating_point(result, score_threshold=advised).f_score == best
+
+
+def test_notes_come_first(tmp_path):
+    objects = [an_object([50, 60, 20, 30], image=image) for image in range(30)]
+    corners = [a_detection([50, 60, 70, 90], image=image) for image in range(30)]
+    text = findings(page_of(dm.evaluate(a_truth(objects), corners), tmp_path))
+    assert text.index("xyxy") < text.index("Details")
+
+
+def test_a_weak_slice_is_named(tmp_path):
+    objects = [an_object(image=image) for image in range(20)]
+    truth = a_truth(objects)
+    for image in truth["images"]:
+        image.update(light="day" if image["id"] < 10 else "night", license=image["id"] % 2)
+    page = page_of(dm.evaluate(truth, found_exactly(objects[:12])), tmp_path)
+    assert "Where light is night, mAP is 0.208, against 1.000 where it is day" in findings(page)
+    assert "license" not in page
+
+
+def test_the_sliders_stops_are_exact(tmp_path):
+    result = dm.evaluate(*scenes.seeded_scene())
+    stops = json.loads(
+        html.unescape(re.search(r'data-stops="(.*?)"', page_of(result, tmp_path))[1])
+    )
+    assert len(stops) > 100
+    for _, threshold, *shown in stops:
+        point = dm.operating_point(result, score_threshold=float(threshold))
+        rates = point.precision, point.recall, point.f_score
+        assert shown == ["-" if rate is None else f"{rate:.3f}" for rate in rates]
+
+
+def test_the_reliability_picture_shows_the_bins():
+    bins = dm.calibration(dm.evaluate(*scenes.seeded_scene()))
+    _, line = dm.plot_calibration(bins).axes[0].lines
+    assert np.array_equal(line.get_ydata(), bins.precision[bins.detections > 0])
+
+
+@pytest.mark.parametrize("name", ["coco", "many-classes"])
+def test_large_workloads_stay_under_5_mb_with_photos_of_noise(name, tmp_path):
+    from PIL import Image
+
+    workload = workloads.make(workloads.SHAPES[name])
+    result = dm.evaluate(workload.truth, workload.rows)
+    noise = np.random.default_rng(0).integers(0, 256, (560, 560, 3), np.uint8)
+    for each in dm.worst_images(result, dm.operating_point(result)):
+        Image.fromarray(noise).save(tmp_path / each.image.name, "PNG")
+    page = page_of(result, tmp_path, photos=tmp_path)
+    assert page.count("data:image/jpeg") == 12
+    assert len(page.encode()) < 5_000_000
+
+
+@pytest.mark.parametrize("path", ["absent/report.html", "."])
+def test_an_unwritable_path_leaves_nothing_behind(path, tmp_path):
+    with pytest.raises(dm.InputError, match="cannot be written"):
+        dm.write_report(a_result(), tmp_path / path)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_eval_writes_the_report_before_it_logs(store):
+    files = [str(CASES / "tied-scores" / name) for name in ("truth.json", "predictions.json")]
+    for options in (["--report", "absent/report.html"], ["--embed-photos"]):
+        assert CliRunner().invoke(main, ["eval", *files, *options]).exit_code == 2
+    assert CliRunner().invoke(main, ["eval", *files, "--report", "report.html"]).exit_code == 0
+    assert "What to do next" in Path("report.html").read_text("utf-8")
+    assert "val_report.html" in artifacts(store, only_run(store).info.run_id)
+
+
+def test_finish_adds_the_analyses(store):
+    result = dm.evaluate(*scenes.seeded_scene())
+    run_id = dm.log(result)
+    added = {"val_report.html", "val_errors.png", "val_calibration.png", "val_worst_images.png"}
+    assert not added & artifacts(store, run_id)
+    dm.finish()
+    assert added <= artifacts(store, run_id)
+    assert "per_image.json" in artifacts(store, run_id, "detmetrics/val")
+    metrics = store.get_run(run_id).data.metrics
+    assert metrics["val/calibration_error"] == dm.calibration(result).error
+    for kind, error in dm.error_breakdown(result).items():
+        assert [metrics[f"val/errors/{kind}/{key}"] for key in ("count", "gain")] == [*error[:2]]
