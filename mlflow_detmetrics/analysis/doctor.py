@@ -10,12 +10,13 @@ from ..data.boxes import BOX_FORMATS, from_xywh, to_xywh
 from ..data.predictions import Predictions
 from ..data.truth import Truth
 from ..engine.evaluation import Evaluation
+from ..engine.pairing import Pairs
 from ..errors import counted
 from .numbering import better_numbering
-from .sample import located_objects, sample_of
+from .sample import located_objects, may_be_chance, sample_of
 
 _SUSPECT_MAP = 0.3
-_HIGH_CUT, _FEWEST_SCORES = 0.2, 20
+_HIGH_CUT, _FEWEST_SCORES = 0.2, 50
 _FRACTIONS = 1.5  # Boxes that overhang their image pass 1 by a little.
 
 
@@ -24,9 +25,9 @@ def diagnose(result: Evaluation) -> list[str]:
     notes = [_oversized_areas(result.truth), _high_cut(result.predictions)]
     mean_ap = result.pr_curves.mean_average_precision(0)
     if mean_ap is not None and mean_ap < _SUSPECT_MAP and len(result.predictions):
-        sample = sample_of(result.predictions, result.truth)
-        notes.append(_better_boxes(*sample) if result.protocol.iou_type == "bbox" else None)
-        shifted = better_numbering(*sample)
+        if result.protocol.iou_type == "bbox":
+            notes.append(_better_boxes(*sample_of(result.predictions, result.truth)))
+        shifted = better_numbering(result.predictions, result.truth)
         notes.append(shifted and shifted[0].upper() + shifted[1:])
     return [note for note in notes if note]
 
@@ -52,29 +53,41 @@ def _high_cut(predictions: Predictions) -> str | None:
 
 
 def _better_boxes(predictions: Predictions, truth: Truth) -> str | None:
-    """Another reading of the four numbers, if it locates far more objects."""
+    """Another reading of the four numbers, if it fits far more objects."""
 
-    def located(boxes: FloatArray) -> int:
-        return len(located_objects(replace(predictions, boxes=boxes), truth).object)
+    def located(boxes: FloatArray) -> Pairs:
+        return located_objects(replace(predictions, boxes=boxes), truth)
 
-    as_given = located(predictions.boxes)
     tried = [
-        (located(boxes), meaning, cure) for boxes, meaning, cure in _readings(predictions, truth)
+        (_close_fits(pairs), len(pairs.iou), meaning, cure)
+        for boxes, meaning, cure in _readings(predictions, truth)
+        if not may_be_chance(pairs := located(boxes))
     ]
-    found, meaning, cure = max(tried)
-    if found <= max(2 * as_given, len(truth) / 4):
+    close_fits, found, meaning, cure = max(tried, default=(0, 0, "", ""))
+    as_given = located(predictions.boxes)
+    # Sizes read as corners invert most boxes, whose numbers an Evaluator's repair has erased.
+    intact = predictions.boxes.any(axis=0).sum() / max(len(predictions), 1)
+    if close_fits <= 2 * _close_fits(as_given) or found <= intact * len(truth) / 4:
         return _unsized_fractions(predictions, truth)
     return (
         f"The predicted boxes seem to be {meaning}. Read that way, they locate {found:,} of "
-        f"{len(truth):,} sampled objects; as given, {as_given:,}. {cure}."
+        f"{len(truth):,} sampled objects; as given, {len(as_given.iou):,}. {cure}."
     )
+
+
+def _close_fits(located: Pairs) -> int:
+    """Near the origin, a wrong reading still overlaps its object by half."""
+    return int((located.iou >= 0.75).sum())
 
 
 def _readings(predictions: Predictions, truth: Truth) -> Iterator[tuple[FloatArray, str, str]]:
     numbers = from_xywh(predictions.boxes, predictions.box_format)
     sizes = np.array([(image.width, image.height) * 2 for image in truth.images])
     for name, meaning in BOX_FORMATS.items():
-        option = f"box_format='{name}' (--box-format {name})"
+        option = (
+            f"box_format='{name}' (--box-format {name}) or, if an Evaluator's targets are in "
+            f"another format, convert them to {predictions.box_format}"
+        )
         boxes = to_xywh(numbers, name)
         boxes[2:] = boxes[2:].clip(min=0)
         yield boxes, meaning, f"Pass {option}"

@@ -9,6 +9,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from ..data.catalog import Images
+from ..data.ids import Id
 from ..engine.evaluation import Evaluation
 from ..engine.protocol import CLASS_STATISTICS, Protocol
 from ..engine.settings import make_protocol
@@ -94,7 +95,7 @@ class Gate:
         for key in (*self.at_least, self.rank_by):
             if key != self.rank_by and (sliced := _SLICED_KEY.fullmatch(str(key))):
                 if images is not None:
-                    _require(sliced[3], [*map(_spelt, images_by_value(images, sliced[2]))], key)
+                    _require(sliced[3], _ids_by_spelling(images, sliced[2]), key)
                 key = sliced[1]
             measure, of_class, name = str(key).partition("/")
             if measure in _RATES and self.score_threshold is None:
@@ -114,8 +115,8 @@ class Gate:
         point = None
         for key in keys:
             if sliced := _SLICED_KEY.fullmatch(key):
-                summaries = {_spelt(v): summary for v, summary in slices(result, sliced[2]).items()}
-                values[key] = summaries.get(sliced[3], {}).get(sliced[1])
+                ids = _ids_by_spelling(result.truth.images, sliced[2]).get(sliced[3], [])
+                values[key] = slices(result, {key: ids})[key].get(sliced[1])
                 continue
             measure, of_class, name = key.partition("/")
             if measure not in _RATES:
@@ -143,9 +144,13 @@ class Gate:
             raise InputError("With significant=True, rank_by must be a summary key or AP/<class>.")
 
 
-def _spelt(value: object) -> str:
-    """A field's value as a key spells it, which is as in JSON, without quotes."""
-    return value if isinstance(value, str) else json.dumps(value)
+def _ids_by_spelling(images: Images, field: str) -> dict[str, list[Id]]:
+    """A key spells a value as JSON does, without quotes, so `3` stands for both 3 and "3"."""
+    ids: dict[str, list[Id]] = {}
+    for value, members in images_by_value(images, field).items():
+        spelling = value if isinstance(value, str) else json.dumps(value)
+        ids.setdefault(spelling, []).extend(images.ids[at] for at in members)
+    return ids
 
 
 def _is_near_miss(key: str) -> bool:
@@ -156,6 +161,8 @@ def _is_near_miss(key: str) -> bool:
 
 def _require(word: object, known: Collection[str], key: object) -> None:
     if word not in known:
+        if re.search(r"\[.+=.*\]$", str(word)):
+            raise InputError(f"{quote(key)}: only a summary key in at_least can have a slice.")
         close = difflib.get_close_matches(str(word), list(known), n=1)
         hint = f"Did you mean {quote(close[0])}?" if close else f"There are {examples(known, 15)}."
         raise InputError(f"The gate's key {quote(key)} is unknown. {hint}")

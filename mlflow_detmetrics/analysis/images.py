@@ -1,5 +1,6 @@
 """The operating point image by image, and what is to be seen on the worst ones."""
 
+from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from ..data.arrays import BoolArray
 from ..data.catalog import ImageInfo
 from ..data.instances import Instances
 from ..engine.evaluation import Evaluation
+from ..errors import InputError, quote
 from .operating_point import OperatingPoint
 
 MOST_MARKS = 100  # Of a kind on one image. More could not be told apart.
@@ -49,6 +51,8 @@ def worst_images(
     result: Evaluation, point: OperatingPoint, *, count: int = 12
 ) -> list[ImageReview]:
     """The images with the most false alarms and misses, the worst first."""
+    if not (isinstance(count, Integral) and count >= 0):
+        raise InputError(f"count is {quote(count)}. Give a whole number from 0.")
     rows = per_image(result, point)
     mistakes = np.array([row["FP"] + row["FN"] for row in rows])
     worst = [at for at in np.argsort(-mistakes, kind="stable")[:count].tolist() if mistakes[at]]

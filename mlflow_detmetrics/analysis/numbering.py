@@ -4,13 +4,16 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from ..data.annotations import Annotations
 from ..data.catalog import Classes, ClassInfo
 from ..data.ids import Id, distinct_ids
 from ..data.predictions import Predictions, build_predictions
 from ..data.truth import Truth
+from ..engine.pairing import Pairs
 from ..errors import InputError, examples
-from .sample import located_objects, sample_of
+from .sample import located_objects, may_be_chance, sample_of
 
 _COCO_IDS = [key for key in range(1, 91) if key not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 _CONVINCING_OBJECTS = 5
@@ -69,7 +72,7 @@ def ultralytics_numbering(annotations: Annotations, truth: Truth) -> Numbering |
 
 def reordering_notes(annotations: Annotations, truth: Truth) -> tuple[str, ...]:
     """A warning, if the model's classes fit the objects far better in some other order."""
-    votes, sampled = _votes(_in_own_classes(annotations, truth), truth)
+    votes, sampled, _ = _votes(_in_own_classes(annotations, truth), truth)
     reading: dict[Id, Id] = {}
     for (said, meant), _ in votes.most_common():
         if said not in reading and meant not in reading.values():
@@ -100,34 +103,35 @@ def _in_own_classes(annotations: Annotations, truth: Truth) -> Predictions:
 
 def better_numbering(detections: Predictions, truth: Truth) -> str | None:
     """The diagnosis and its cure, if shifted class ids name the located objects far better."""
-    votes, sampled = _votes(detections, truth)
-    as_given, *others = _numberings(votes, detections.classes.ids, truth.classes.ids)
+    votes, sampled, located = _votes(detections, truth)
+    if may_be_chance(located):
+        return None
+    used = tuple(detections.classes.ids[at] for at in np.flatnonzero(np.bincount(detections.label)))
+    as_given, *others = _numberings(votes, used, truth.classes.ids)
     best = max(others, key=lambda numbering: numbering.right)
-    explains_all = {*best.class_map.values()} <= {*truth.classes.ids} and len(
-        best.class_map
-    ) == len(detections.classes)
+    known = {*truth.classes.ids}
+    cure = [f"{said!r}: {meant!r}" for said, meant in best.class_map.items() if meant in known]
     if best.right <= _convincing(as_given.right, votes, sampled):
         return None
-    if best.right < _CONVINCING_OBJECTS and not explains_all:
+    if best.right < _CONVINCING_OBJECTS and len(cure) < len(used):
         return None
-    example = ", ".join(f"{key!r}: {value!r}" for key, value in list(best.class_map.items())[:3])
     return (
         f"the class ids seem to be {best.description}. Read that way, {best.right:,} of "
         f"{votes.total():,} located objects get their class; as given, {as_given.right:,} do. "
-        f"Pass class_map={{{example}{', ...' if len(best.class_map) > 3 else ''}}} (--class-map)."
+        f"Pass class_map={{{', '.join(cure[:3])}{', ...' if len(cure) > 3 else ''}}} (--class-map)."
     )
 
 
-def _votes(detections: Predictions, truth: Truth) -> tuple[Counter[tuple[Id, Id]], int]:
+def _votes(detections: Predictions, truth: Truth) -> tuple[Counter[tuple[Id, Id]], int, Pairs]:
     """How often the surest detection on an object has each (class id, object's class id).
 
-    Also returns the number of objects in the sample.
+    Also returns the number of objects in the sample, and the pairs that voted.
     """
     detections, truth = sample_of(detections, truth)
     surest = located_objects(detections, truth)
     said = (detections.classes.ids[label] for label in detections.label.take(surest.detection))
     meant = (truth.classes.ids[label] for label in truth.label.take(surest.object))
-    return Counter(zip(said, meant, strict=True)), len(truth)
+    return Counter(zip(said, meant, strict=True)), len(truth), surest
 
 
 def _numberings(

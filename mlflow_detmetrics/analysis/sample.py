@@ -9,14 +9,14 @@ from ..engine.pairing import Pairs, Side, find_pairs
 from ..engine.ranking import order_by_score, ranks_in_groups
 from ..geometry.boxes import BoxOverlap
 
-_SAMPLE_OBJECTS = 1000
+_SAMPLE_OBJECTS = 1000  # Even in one pile, their pairs stay within the engine's limit.
 
 
 def sample_of(predictions: Predictions, truth: Truth) -> tuple[Predictions, Truth]:
     """Evenly spread images with their objects, and their surest detections, three for each."""
     objects = np.flatnonzero(~truth.crowd)
     images = np.unique(truth.image[objects])[:: len(objects) // _SAMPLE_OBJECTS + 1]
-    objects = objects[np.isin(truth.image[objects], images)][: 2 * _SAMPLE_OBJECTS]
+    objects = objects[np.isin(truth.image[objects], images)][:_SAMPLE_OBJECTS]
     quota = 3 * np.bincount(truth.image[objects], minlength=len(truth.images))
     rows = np.flatnonzero((quota > 0).take(predictions.image))
     image = predictions.image[rows]
@@ -31,3 +31,9 @@ def located_objects(predictions: Predictions, truth: Truth) -> Pairs:
     pairs = find_pairs(overlap, next(sides), next(sides), 0.5, by_class=False)
     pairs = pairs.take(order_by_score(pairs.object, predictions.scores.take(pairs.detection)))
     return pairs.take(np.flatnonzero(changes(pairs.object)))
+
+
+def may_be_chance(located: Pairs) -> bool:
+    """Random boxes that reach IoU 0.5 barely do. The fewer there are, the closer they must fit."""
+    count = len(located.iou)
+    return not count or bool(located.iou.mean() < 0.6 + 0.36 / count**0.5)

@@ -1,6 +1,7 @@
 """The summary for parts of the data set, from the matches that the result already has."""
 
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -30,11 +31,15 @@ def slices(result: Evaluation, by: str | Mapping[Any, Iterable[Any]]) -> dict[An
     if isinstance(by, str):
         members = images_by_value(images, by)
     elif isinstance(by, Mapping):
-        members = {name: _positions(images, chosen) for name, chosen in by.items()}
+        by_name = {image.name: at for at, image in enumerate(images) if image.name}
+        members = {name: _positions(images, by_name, chosen) for name, chosen in by.items()}
     else:
         raise InputError(f"by is {quote(by)}. Give a field's name, or {{'name': image_ids}}.")
     if len(members) > MOST_SLICES:
-        raise InputError(f"That makes {len(members):,} slices; the limit is {MOST_SLICES:,}.")
+        raise InputError(
+            f"That makes {len(members):,} slices; the limit is {MOST_SLICES:,}. "
+            "Group the values into fewer."
+        )
     reweighting, names, summaries = Reweighting(result), list(members), []
     for first in range(0, len(names), _SLICES_AT_ONCE):
         weights = np.zeros((len(names[first : first + _SLICES_AT_ONCE]), len(images)), np.int64)
@@ -56,9 +61,11 @@ def images_by_value(images: Images, field: str) -> dict[Any, IntArray]:
     return {value: np.array(members[value]) for value in order}
 
 
-def _positions(images: Images, chosen: Iterable[Any]) -> IntArray:
-    by_name = {image.name: at for at, image in enumerate(images)}
-    given = [chosen] if isinstance(chosen, str) else list(chosen)
+def _positions(images: Images, by_name: dict[Any, int], chosen: Any) -> IntArray:
+    given = chosen.tolist() if hasattr(chosen, "tolist") else chosen
+    given = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if odd := [key for key in given if isinstance(key, bool) or not isinstance(key, Real | str)]:
+        raise InputError(f"A slice holds {examples(odd)}. Give the ids or file names of images.")
     found = [
         by_name.get(key, UNKNOWN) if (at := images.index.get(key)) == UNKNOWN else at
         for key in given

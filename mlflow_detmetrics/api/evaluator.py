@@ -109,9 +109,9 @@ class Evaluator:
         """Add a batch: two lists with one dict per image. What is kept is copied.
 
         The dicts have `boxes` and `labels`, and predictions also `scores`. Optional keys are
-        `image_id`, `file_name`, and for targets `iscrowd`, `area` and `difficult`. Other IoU types
-        take `masks` `(N, H, W)` or `keypoints` `(N, K, 3)`, and can do without `boxes`. Values are
-        lists, arrays, or tensors of any type on any device.
+        `image_id`, `file_name`, and for targets `iscrowd`, `area`, `difficult` and `fields`. Other
+        IoU types take `masks` `(N, H, W)` or `keypoints` `(N, K, 3)`, and can do without `boxes`.
+        Values are lists, arrays, or tensors of any type on any device.
         """
         has_truth = self._scorer.truth is not None
         if targets is None and not has_truth:

@@ -173,7 +173,7 @@ class Recorder:
         if gate and gate.prefix == prefix and not self._gate_is_checked:
             self._gate_is_checked = True
             try:
-                gate.check_keys(result.protocol, result.per_class)
+                gate.check_keys(result.protocol, result.per_class, result.truth.images)
             except InputError as error:
                 self._say(f"{error} Training goes on, but this gate cannot register its model.")
 
