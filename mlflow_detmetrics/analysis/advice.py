@@ -56,13 +56,13 @@ ERROR_KINDS = {
         "Apply non-maximum suppression, or lower its overlap threshold.",
     ),
     "background": Explanation(
-        "Firing on background",
+        "Background detections",
         "a detection where nothing is labelled",
         "Look among the false alarms for real objects that lack a label. If there are none, "
         "train with more images of such backgrounds.",
     ),
     "missed": Explanation(
-        "Overlooking objects",
+        "Missed objects",
         "an object with no usable detection at any score",
         "Add training examples of these classes, try a higher input resolution, and keep "
         "low-scoring detections.",
@@ -96,7 +96,9 @@ def _errors(review: Review) -> Iterator[Advice]:
     overlap, ranked = review.result.protocol.overlap_name, costliest(review.errors)
     least = max(_SLIGHT_GAIN, (ranked[0][1].gain or 0) / 2)
     notable = [(kind, error) for kind, error in ranked[:2] if (error.gain or 0) >= least]
-    for rank, (kind, error) in zip(("The costliest error is", "Next is"), notable, strict=False):
+    for rank, (kind, error) in zip(
+        ("The costliest error is", "The next costliest is"), notable, strict=False
+    ):
         name, meaning, remedy = ERROR_KINDS[kind]
         finding = (
             f"{rank} {name.lower()}: a fix would add {error.gain:.3f} to mAP at {overlap} 0.5."
