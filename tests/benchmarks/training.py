@@ -1,17 +1,17 @@
-"""Time the Evaluator beside torchmetrics, and how long an epoch holds the training thread.
+"""The Evaluator beside torchmetrics, and what logging costs a training."""
 
-python tests/benchmarks/training.py [SEED]
-"""
-
+import contextlib
 import os
-import statistics
-import sys
 import tempfile
 import time
+from functools import partial
+from unittest import mock
 
 import mlflow
 import numpy as np
+import psutil
 import torch
+from timing import Row, medians, versus
 from torchmetrics.detection import MeanAveragePrecision
 from workloads import SHAPES, make
 
@@ -20,9 +20,9 @@ import mlflow_detmetrics as dm
 BATCH = 16
 
 
-def batches(seed):
-    """The `coco` workload as a loader and a model would give it: tensors, image by image."""
-    workload = make(SHAPES["coco"], seed)
+def batches(name, seed):
+    """A workload as a loader and a model would give it: tensors, image by image."""
+    workload = make(SHAPES[name], seed)
     objects = {image["id"]: [] for image in workload.truth["images"]}
     for row in workload.truth["annotations"]:
         objects[row["image_id"]].append([*row["bbox"], row["category_id"], row["iscrowd"]])
@@ -36,37 +36,69 @@ def batches(seed):
     return [(found[at : at + BATCH], wanted[at : at + BATCH]) for at in range(0, len(found), BATCH)]
 
 
-def epoch(metric, loader, then=lambda result: result):
-    start = time.perf_counter()
+def epoch(metric, loader):
     for batch in loader:
         metric.update(*batch)
-    outcome = then(metric.compute())
-    return time.perf_counter() - start, outcome
+    return metric.compute()
 
 
-def main(seed=0):
-    loader = batches(int(seed))
-    ours = [epoch(dm.Evaluator(box_format="xywh"), loader) for _ in range(5)]
-    peer = MeanAveragePrecision(box_format="xywh", backend="faster_coco_eval")
-    peer_seconds, peer_result = epoch(peer, loader)
-    np.testing.assert_allclose(ours[0][1].summary["mAP"], peer_result["map"], atol=1e-6)
-    seconds = statistics.median(each for each, _ in ours)
-    print(f"Evaluator {seconds:.3f} s, torchmetrics {peer_seconds:.2f} s")
-    print(f"{peer_seconds / seconds:.0f}x the speed of torchmetrics on faster-coco-eval")
-
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        os.environ["MLFLOW_DETMETRICS_SPOOL"] = folder
+@contextlib.contextmanager
+def fresh_run():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ, MLFLOW_DETMETRICS_SPOOL=folder),
+    ):
         mlflow.set_tracking_uri(f"sqlite:///{folder}/mlflow.db")
-        with mlflow.start_run():
-            held = []
-            for _ in range(5):
-                metric = dm.Evaluator(box_format="xywh")
-                held.append(epoch(metric, loader, lambda r: dm.log(r, synchronous=False))[0])
-                time.sleep(3)  # The next epoch's training.
+        with mlflow.start_run(experiment_id=mlflow.create_experiment("timing", f"{folder}/runs")):
+            yield
             dm.finish()
-    print("training thread held, by epoch:", *(f"{each:.3f} s" for each in held))
 
 
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def evaluator(seed):
+    for name, rounds in (("small", 5), ("coco", 2)):
+        loader = batches(name, seed)
+        peer = partial(MeanAveragePrecision, box_format="xywh", backend="faster_coco_eval")
+        makers = {"ours": partial(dm.Evaluator, box_format="xywh"), "torchmetrics": peer}
+        jobs = {who: lambda m=maker, b=loader: epoch(m(), b) for who, maker in makers.items()}
+        seconds, outcomes = medians(jobs, rounds)
+        both = outcomes["ours"].summary["mAP"], outcomes["torchmetrics"]["map"]
+        np.testing.assert_allclose(*both, atol=1e-6)
+        yield Row(f"`Evaluator`, `{name}` as tensors", seconds.pop("ours"), seconds)
+
+
+def logging(seed):
+    """The slowest of several epochs, the first included, and the memory after many."""
+    loader, held, resident = batches("coco", seed), [], []
+    with fresh_run():
+        for at in range(100):
+            start = time.perf_counter()
+            dm.log(epoch(dm.Evaluator(box_format="xywh"), loader), synchronous=False)
+            held.append(time.perf_counter() - start)
+            resident.append(psutil.Process().memory_info().rss / 1e6)
+            time.sleep(3 if at < 4 else 0)  # Training, during which the pictures are drawn.
+    yield Row("Training thread: score and log `coco`, worst of 5 epochs", max(held[:5]), {})
+    early, late = max(resident[10:30]), max(resident[80:])
+    growth = f"{early:,.0f} MB resident by epoch 30, {late:,.0f} MB by 100"
+    yield Row(f"The same, back to back ({growth})", float(np.median(held[5:])), {})
+
+
+def callback(seed):
+    """Lightning's validation loop, with a model that only hands on a prepared batch."""
+    import lightning
+
+    loader = batches("coco", seed)
+
+    class Replay(lightning.LightningModule):
+        def validation_step(self, at):
+            return loader[at]
+
+    def validate(*callbacks):
+        silent = {"logger": False, "enable_progress_bar": False, "enable_checkpointing": False}
+        trainer = lightning.Trainer(callbacks=list(callbacks), **silent)
+        indices = torch.utils.data.DataLoader(range(len(loader)), batch_size=None)
+        trainer.validate(Replay(), indices, verbose=False)
+
+    with fresh_run():
+        ours = lambda: validate(dm.LightningCallback(box_format="xywh"))  # noqa: E731
+        work = "Lightning `validate`, `coco`, with the end-of-run report and uploads"
+        yield versus(work, ours, {"without the callback": validate}, rounds=2)
