@@ -8,7 +8,7 @@ from .arrays import Array, FloatArray, IntArray, batches, prefix_sums
 from .rle import MalformedRunsError, Runs, decode
 from .threads import CHUNK_ROWS, thread_map
 
-_CHARACTERS_PER_CHUNK = 2 * CHUNK_ROWS
+_CHARACTERS_PER_CHUNK = 3 * CHUNK_ROWS
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,12 +17,14 @@ class Masks:
 
     Attributes:
         counts: `(N,)` COCO's compressed run lengths, as bytes.
+        characters: `(N,)` the length of each of those.
         size: `(2, N)` height and width.
         area: `(N,)` in pixels.
         boxes: `(4, N)` the box around each.
     """
 
     counts: Array
+    characters: IntArray
     size: IntArray
     area: FloatArray
     boxes: FloatArray
@@ -30,24 +32,28 @@ class Masks:
     @classmethod
     def of(cls, counts: list[bytes], size: IntArray) -> "Masks":
         """Check and measure masks. Raises `MalformedRunsError` with the row at fault."""
+        characters = np.fromiter(map(len, counts), np.int64, len(counts))
         measures = np.zeros((5, len(counts)))
 
         def measure(rows: slice) -> None:
             try:
-                runs = decode(counts[rows], size[0, rows] * size[1, rows])
+                runs = decode(counts[rows], characters[rows], size[0, rows] * size[1, rows])
             except MalformedRunsError as error:
                 raise MalformedRunsError(rows.start + error.args[0]) from None
             _measure(runs, size[0, rows], out=measures[:, rows])
 
-        offsets = prefix_sums(np.fromiter(map(len, counts), np.int64, len(counts)))
+        offsets = prefix_sums(characters)
         thread_map(measure, batches(offsets, _CHARACTERS_PER_CHUNK), offsets[-1])
-        return cls(np.fromiter(counts, object, len(counts)), size, measures[0], measures[1:])
+        return cls(
+            np.fromiter(counts, object, len(counts)), characters, size, measures[0], measures[1:]
+        )
 
     def take(self, rows: IntArray, axis: int = -1) -> "Masks":
         return Masks(*(column.take(rows, axis) for column in vars(self).values()))
 
     def runs(self, rows: IntArray) -> Runs:
-        return decode(self.counts.take(rows), self.size[0].take(rows) * self.size[1].take(rows))
+        pixels = self.size[0].take(rows) * self.size[1].take(rows)
+        return decode(self.counts.take(rows), self.characters.take(rows), pixels)
 
     def centroids(self) -> FloatArray:
         """`(2, N)` the mean x and y of each mask's pixels, and 0 where it has none."""
@@ -62,8 +68,7 @@ class Masks:
 
     def in_batches(self, rows: IntArray) -> list[slice]:
         """Slices of `rows` that are small enough to decode at once."""
-        lengths = np.fromiter(map(len, self.counts.take(rows)), np.int64, len(rows))
-        return batches(prefix_sums(lengths), _CHARACTERS_PER_CHUNK)
+        return batches(prefix_sums(self.characters.take(rows)), _CHARACTERS_PER_CHUNK)
 
 
 def _position_sums(pixels: IntArray, height: IntArray) -> IntArray:

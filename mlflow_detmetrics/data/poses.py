@@ -47,7 +47,9 @@ class Poses:
 def build_poses(annotations: Annotations) -> Poses:
     given = annotations.loaded("keypoints")
     points = (
-        given.astype(np.float64) if isinstance(given, np.ndarray) else _stacked(annotations, given)
+        given.astype(np.float64, copy=False)
+        if isinstance(given, np.ndarray)
+        else _stacked(annotations, given)
     )
     if (
         not -LARGEST_COORDINATE

@@ -35,9 +35,9 @@ class Runs(NamedTuple):
     origins: IntArray
 
 
-def decode(counts: Sequence[bytes] | Array, pixels: IntArray) -> Runs:
-    """The runs of masks of so many `pixels` each."""
-    lengths, offsets = _numbers(counts)
+def decode(counts: Sequence[bytes] | Array, characters: IntArray, pixels: IntArray) -> Runs:
+    """The runs of masks whose texts have so many `characters`, and that have so many `pixels`."""
+    lengths, offsets = _numbers(b"".join(counts), prefix_sums(characters))
     _undo_differences(lengths, offsets)
     unsigned = lengths.view(np.uint32)  # So a negative length is too long as well.
     if unsigned.max(initial=0) > pixels.max(initial=0):
@@ -50,11 +50,10 @@ def decode(counts: Sequence[bytes] | Array, pixels: IntArray) -> Runs:
     return Runs(edges.take(foreground), edges[1:].take(foreground), prefix_sums(runs), origins)
 
 
-def _numbers(counts: Sequence[bytes] | Array) -> tuple[Array, IntArray]:
+def _numbers(text: bytes, text_offsets: IntArray) -> tuple[Array, IntArray]:
     """All masks' stored numbers, and where each mask's begin."""
-    text_offsets = prefix_sums(np.fromiter(map(len, counts), np.int64, len(counts)))
     _require(np.diff(text_offsets) > 0)
-    codes = np.frombuffer(b"".join(counts), np.uint8) - np.uint8(_FIRST_CHARACTER)
+    codes = np.frombuffer(text, np.uint8) - np.uint8(_FIRST_CHARACTER)
     if codes.max(initial=0) >= 2 * _FOLLOWS:
         raise MalformedRunsError(_owner(text_offsets, int(codes.argmax())))
     follows = codes >= _FOLLOWS

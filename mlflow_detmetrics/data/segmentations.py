@@ -3,11 +3,12 @@
 pycocotools' C code rasterises and compresses. It trusts its input, so that is checked first.
 """
 
+import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
-from numbers import Real
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 from pycocotools import mask as mask_api
@@ -24,41 +25,58 @@ MOST_PIXELS = 1 << 28  # 16,384 × 16,384.
 LONGEST_OUTLINE = 10_000_000  # In pixels. Rasterising takes memory in proportion.
 _FARTHEST_CORNER = 1_000_000
 _OVERSHOOT = 0.5  # Resizing carries probabilities a little past 0 and 1.
+_LISTS = list, tuple, np.ndarray
 _BAD_RUNS = "the mask's run lengths are malformed, or do not add up to its size."
 
 Size = tuple[int, int]
 
 
+class Compressed(NamedTuple):
+    """A whole column of masks as a model's are saved: `(N,)` texts and `(N, 2)` sizes."""
+
+    counts: list[bytes]
+    size: IntArray
+
+
 def build_masks(annotations: Annotations, images: Images, image: IntArray) -> Masks:
     """The masks of all rows, each on the `image` at that position."""
-    sizes = [[each.height, each.width] for each in images]
-    sound = [size if 0 < size[0] * size[1] <= MOST_PIXELS else False for size in sizes]
-    size = np.array(sizes, np.int64).reshape(-1, 2).take(image, axis=0)
+    size = np.array([[each.height, each.width] for each in images], np.int64).reshape(-1, 2)[image]
+    given = annotations.loaded("masks")
+    if not isinstance(given, Compressed):
+        counts = _row_by_row(annotations, given, size)
+    elif np.array_equal(given.size, size) and 0 < size.min() <= size.prod(1).max() <= MOST_PIXELS:
+        counts = given.counts
+    else:
+        rows = (
+            {"counts": text, "size": at}
+            for text, at in zip(given.counts, given.size.tolist(), strict=True)
+        )
+        counts = _row_by_row(annotations, rows, size)
+    try:
+        return Masks.of(counts, size.T.copy())
+    except MalformedRunsError as error:
+        raise annotations.refuse(error.args[0], _BAD_RUNS) from None
+
+
+def _row_by_row(annotations: Annotations, shapes: Iterable[Any], size: IntArray) -> list[bytes]:
+    """Compress each shape. Where an image's `size` is unknown, its mask's is filled in."""
     counts: list[bytes] = []
-    outlines: dict[Size, dict[int, list[Array]]] = defaultdict(dict)
-    for at, shape in zip(image.tolist(), annotations.loaded("masks"), strict=True):
-        if type(shape) is dict and type(stated := shape.get("size")) is list:
-            text = shape.get("counts")
-            if stated == sound[at] and type(text) is str and text.isascii():  # As a model's are.
-                counts.append(text.encode())
-                continue
-        row, image_size = len(counts), (sizes[at][0], sizes[at][1])
+    outlines: dict[Size, dict[int, list[Any]]] = defaultdict(dict)
+    for row, (shape, height, width) in enumerate(zip(shapes, *size.T.tolist(), strict=True)):
+        text = b""
         try:
-            if isinstance(shape, Mapping):
-                text, size[row] = _compressed(shape, image_size)
+            if not isinstance(shape, list) and isinstance(shape, Mapping):
+                text, size[row] = _compressed(shape, (height, width))
             else:
-                text = b""
-                outlines[_checked_size(image_size)][row] = _parts(shape, annotations.scores is None)
+                parts = shape if _is_plain(shape) else _parts(shape, annotations.scores is None)
+                outlines[_checked_size((height, width))][row] = parts
         except InputError as error:
             raise annotations.refuse(row, str(error)) from None
         counts.append(text)
     for image_size, by_row in outlines.items():
         for row, text in zip(by_row, _rasterised(list(by_row.values()), image_size), strict=True):
             counts[row] = text
-    try:
-        return Masks.of(counts, size.T.copy())
-    except MalformedRunsError as error:
-        raise annotations.refuse(error.args[0], _BAD_RUNS) from None
+    return counts
 
 
 def encode_bitmaps(masks: Any) -> list[Any]:
@@ -137,12 +155,25 @@ def _checked_size(size: tuple[int, ...]) -> Size:
     return height, width
 
 
+def _is_plain(polygons: Any) -> bool:
+    """Whether these are lists of corners that need no closer look, as nearly all are."""
+    if type(polygons) is not list or not polygons:
+        return False
+    try:
+        are_pairs = all(
+            type(part) is list and len(part) >= 6 and not len(part) % 2 for part in polygons
+        )
+        return are_pairs and math.fsum(map(abs, chain(*polygons))) <= _FARTHEST_CORNER
+    except (TypeError, ValueError, OverflowError):
+        return False
+
+
 def _parts(polygons: Any, is_object: bool) -> list[Array]:
     """The parts that cover something, each as x, y, x, y, ..."""
-    if not isinstance(polygons, Sequence | np.ndarray) or (is_object and not len(polygons)):
+    if not isinstance(polygons, _LISTS) or (is_object and not len(polygons)):
         found = "missing" if polygons is None else quote(polygons)
         raise InputError(f"iou_type 'segm' needs a mask in every row, but this one's is {found}.")
-    is_flat = len(polygons) and isinstance(polygons[0], Real)
+    is_flat = len(polygons) and not isinstance(polygons[0], _LISTS)
     parts = [_numbers(part, "polygon") for part in ([polygons] if is_flat else polygons)]
     if len(parts) > 2 and all(len(part) == 2 for part in parts):  # One polygon, as its corners.
         parts = [np.concatenate(parts)]

@@ -1,12 +1,13 @@
 """The parts of a COCO or LVIS file that are read. Any other field is passed over."""
 
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 # `msgspec.Raw` in a file, so that masks and keypoints are decoded only if they are scored.
 Shape = TypeVar("Shape")
 RawId = int | float | str
+Side = Annotated[int, Meta(ge=0, lt=2**31)]
 _ABSENT: Any = None
 
 
@@ -29,6 +30,11 @@ class Detection(Row[Shape], gc=False, kw_only=True):
     score: float
     file_name: Any = None
     rbox: Any = None
+
+
+class RunLengths(Struct, gc=False):
+    size: tuple[Side, Side]
+    counts: str
 
 
 class Image(Struct, gc=False):

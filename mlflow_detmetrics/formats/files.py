@@ -11,12 +11,16 @@ MIB = 1 << 20
 LARGEST_TEXT = 64 * MIB
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
+def check_size(path: Path, limit: int) -> None:
     if (size := path.stat().st_size) > limit:
         raise InputError(
             f"{short_name(path)} has {size / MIB:,.1f} MiB, and the limit for such a file is "
             f"{limit // MIB:,} MiB. Check that it is the right file."
         )
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    check_size(path, limit)
     return path.read_bytes()
 
 

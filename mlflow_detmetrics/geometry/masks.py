@@ -6,6 +6,7 @@ import numpy as np
 
 from ..data.arrays import BoolArray, FloatArray, IntArray, prefix_sums
 from ..data.masks import Masks
+from ..data.threads import CHUNK_ROWS, thread_map
 from .boxes import intersection, iou
 
 
@@ -39,9 +40,13 @@ class MaskOverlap:
         crowd = self.crowd.take(objects)
         shared = np.minimum(intersection(*boxes), np.minimum(*areas))
         hopeful = np.flatnonzero(iou(shared, *areas, crowd) >= threshold)
-        for batch in self.detections.in_batches(detections.take(hopeful)):
+
+        def refine(batch: slice) -> None:
             pairs = hopeful[batch]
             shared[pairs] = self._shared_pixels(detections.take(pairs), objects.take(pairs))
+
+        batches = self.detections.in_batches(detections.take(hopeful))
+        thread_map(refine, batches, len(batches) * CHUNK_ROWS)
         return iou(shared, *areas, crowd)
 
     def _shared_pixels(self, detections: IntArray, objects: IntArray) -> FloatArray:

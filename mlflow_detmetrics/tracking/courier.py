@@ -1,6 +1,7 @@
 """Empties one mailbox into MLflow, on a thread of its own, so that nobody else has to wait."""
 
 import logging
+import re
 import sys
 import threading
 import time
@@ -18,6 +19,7 @@ from .spool import Mailbox, open_parcel
 PATIENCE = 11.0  # Seconds without a sign of life after which waiting ends.
 _SLOWEST_UPLOAD = 200_000  # Bytes a second that still count as a sign of life.
 _RETRY_PAUSE = 3.0
+_FILE_NAME = re.compile(r"\S*[/\\]\S*")
 
 _logger = logging.getLogger(__name__)
 _opening_store = threading.Lock()  # Two threads that create one SQLite store break it.
@@ -28,13 +30,14 @@ class Courier:
 
     Attributes:
         address: Gains its `run_id` and `experiment_id` when the store has answered.
-        announce: Whether to tell the user of a new run and of problems. Commands do so themselves.
+        in_training: Tells the user of a new run and of problems, and goes on trying after `close`.
+            A command does neither: it reports the outcome itself, and exits.
         outage: What is wrong, while the store cannot be reached.
         refusals: What the store has refused.
     """
 
-    def __init__(self, mailbox: Mailbox, address: Address, *, announce: bool) -> None:
-        self.mailbox, self.address, self.announce = mailbox, address, announce
+    def __init__(self, mailbox: Mailbox, address: Address, *, in_training: bool) -> None:
+        self.mailbox, self.address, self.in_training = mailbox, address, in_training
         self.outage: str | None = None
         self.refusals: list[str] = []
         self._changed = threading.Condition()
@@ -93,7 +96,7 @@ class Courier:
                 pause = _RETRY_PAUSE if self.outage else None
                 self._changed.wait_for(lambda: self._rounds_done < self._rounds_asked, pause)
                 round_number, closing = self._rounds_asked, self._closing
-            finished = self._try_round() and closing
+            finished = (self._try_round() or not self.in_training) and closing
             if finished:
                 self.mailbox.release()
             with self._changed:
@@ -112,7 +115,7 @@ class Courier:
             hanging = time.monotonic() - began > _RETRY_PAUSE
             self._report_outage(describe(error, self.address.tracking_uri), hanging=hanging)
             return False
-        if self.outage and self.announce:
+        if self.outage and self.in_training:
             print("MLflow is back, and has everything that was waiting.", file=sys.stderr)
         self.outage = None
         return True
@@ -147,7 +150,7 @@ class Courier:
             run = start_run(client, self.address).info
             run_id = run.run_id
             self.mailbox.write_address(replace(self.address, run_id=run_id))
-            if self.announce:
+            if self.in_training:
                 page = run_page(run.experiment_id, run_id)
                 opening = how_to_open(self.address.tracking_uri, page)
                 print(f"Logging to the new MLflow run {run.run_name}.\n{opening}", file=sys.stderr)
@@ -159,11 +162,12 @@ class Courier:
 
     def _report_outage(self, cause: str, *, hanging: bool) -> None:
         known, self.outage, self._hanging = self.outage, cause, hanging
-        if not known and self.announce:
+        if not known and self.in_training:
             _logger.warning("%s", self.problem)
 
     def _report_refusal(self, cause: str) -> None:
-        if cause not in self.refusals:
+        # One cause comes back with each parcel, under the name of another file.
+        if _FILE_NAME.sub("", cause) not in (_FILE_NAME.sub("", known) for known in self.refusals):
             self.refusals.append(cause)
-            if self.announce:
+            if self.in_training:
                 _logger.warning("MLflow refused: %s.", cause)

@@ -57,10 +57,10 @@ class LogOptions:
 class Logbook:
     """The open account of one run. `finish` closes it for good."""
 
-    def __init__(self, address: Address, *, announce: bool = True) -> None:
+    def __init__(self, address: Address, *, in_training: bool = True) -> None:
         self.ends_run = address.run_id is None
         self._mailbox = new_mailbox(address)
-        self.courier = Courier(self._mailbox, address, announce=announce)
+        self.courier = Courier(self._mailbox, address, in_training=in_training)
         self._last: dict[str, Entry] = {}
         self._undrawn: dict[str, Entry] = {}
         self._slots = Slots()
@@ -200,7 +200,7 @@ def log_all(
     """
     check_prefix(split)
     try:
-        logbook = Logbook(address, announce=False)
+        logbook = Logbook(address, in_training=False)
     except OSError as error:
         raise TrackingError(NO_SPOOL % error) from error
     for step, result in steps:

@@ -28,7 +28,7 @@ def sync() -> Iterator[tuple[int, str | None]]:
         mailbox.claim()
         mailbox.retry_refused()
         waiting = len(mailbox.waiting())
-        courier = Courier(mailbox, target, announce=False)
+        courier = Courier(mailbox, target, in_training=False)
         courier.close()
         courier.wait()
         if courier.outage:

@@ -16,7 +16,7 @@ def analyses(seed):
     truth = dm.read_truth(workload.truth)
     result = dm.evaluate(truth, workload.rows)
     point, shifted = dm.operating_point(result), workload.rows.copy()
-    shifted[:, 3:5] += shifted[:, 1:3]
+    shifted[:, 1:3] += shifted[:, 3:5] / 2  # Centres, which are then read as corners.
     jobs = {
         "`operating_point`": lambda: dm.operating_point(result),
         "`per_image` and `worst_images`": lambda: dm.worst_images(result, point),
