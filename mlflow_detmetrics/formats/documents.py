@@ -25,7 +25,7 @@ def decode(path: Path, schema: Callable[[Any], Any]) -> Any:
     content = np.fromfile(
         path, np.uint8
     ).data  # numpy's memory comes in huge pages, which is faster.
-    content = content[len(codecs.BOM_UTF8) :] if content[:3] == codecs.BOM_UTF8 else content
+    content = content[len(codecs.BOM_UTF8) :] if bytes(content[:3]) == codecs.BOM_UTF8 else content
     try:
         return msgspec.json.decode(content, type=schema(msgspec.Raw), strict=False)
     except (msgspec.DecodeError, UnicodeError):
