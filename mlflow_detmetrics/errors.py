@@ -27,6 +27,12 @@ def quote(value: object) -> str:
     return _short.repr(value)
 
 
+def check_argument(name: str, value: object, kind: type, *, made_by: str) -> None:
+    """Refuse an argument that is not what the function `made_by` returns."""
+    if not isinstance(value, kind):
+        raise InputError(f"{name} is {quote(value)}. Give what {made_by} returns.")
+
+
 def examples(values: Iterable[object], limit: int = 5) -> str:
     """The first few `values`, quoted."""
     first = [quote(value) for value in islice(values, limit + 1)]

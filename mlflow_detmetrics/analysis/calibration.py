@@ -7,7 +7,7 @@ import numpy as np
 from ..data.arrays import Array, FloatArray, IntArray, defined, ratio
 from ..engine.evaluation import Evaluation
 from ..engine.settings import checked_iou
-from ..errors import InputError, quote
+from ..errors import InputError, check_argument, quote
 
 
 class Calibration(NamedTuple):
@@ -41,6 +41,7 @@ def calibration(result: Evaluation, *, iou: float = 0.5, bins: int = 10) -> Cali
     Raises:
         InputError: Some scores are outside 0 to 1.
     """
+    check_argument("result", result, Evaluation, made_by="evaluate")
     if not (isinstance(bins, int) and 1 <= bins <= 1000):
         raise InputError(f"bins is {quote(bins)}. Give 1 to 1,000.")
     predictions = result.predictions

@@ -10,6 +10,7 @@ from ..engine.pairing import Pairs
 from ..engine.ranking import order_by_score
 from ..engine.scene import Assignment, Scene
 from ..engine.scoring import ap_of_outcomes
+from ..errors import check_argument
 
 FOREGROUND_IOU, BACKGROUND_IOU = 0.5, 0.1
 
@@ -41,6 +42,7 @@ def error_breakdown(result: Evaluation) -> dict[str, ErrorKind]:
 
     The kinds are `classification`, `localization`, `both`, `duplicate`, `background` and `missed`.
     """
+    check_argument("result", result, Evaluation, made_by="evaluate")
     scene, truth, predictions = result.scene, result.truth, result.predictions
     assignment = scene.assign(FOREGROUND_IOU)
     kinds, target = _sort_false_positives(scene, assignment)

@@ -9,7 +9,7 @@ from ..data.arrays import BoolArray
 from ..data.catalog import ImageInfo
 from ..data.instances import Instances
 from ..engine.evaluation import Evaluation
-from ..errors import InputError, quote
+from ..errors import InputError, check_argument, quote
 from .operating_point import OperatingPoint
 
 MOST_MARKS = 100  # Of a kind on one image. More could not be told apart.
@@ -35,6 +35,8 @@ class ImageReview(NamedTuple):
 
 def per_image(result: Evaluation, point: OperatingPoint) -> list[dict[str, Any]]:
     """A row for each image: `image_id`, `file_name`, `TP`, `FP`, `FN`. They sum to `point`'s."""
+    check_argument("result", result, Evaluation, made_by="evaluate")
+    check_argument("point", point, OperatingPoint, made_by="operating_point")
     truth, predictions, outcomes = result.truth, result.predictions, point.outcomes
     chosen = predictions.image[outcomes.hits.detection], predictions.image[outcomes.false_alarms]
     images = *chosen, truth.image[outcomes.missed]

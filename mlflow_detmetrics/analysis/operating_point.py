@@ -13,7 +13,7 @@ from ..engine.evaluation import Evaluation
 from ..engine.pairing import Pairs
 from ..engine.scene import Assignment, Scene
 from ..engine.settings import checked_iou
-from ..errors import InputError, quote
+from ..errors import InputError, check_argument, quote
 from .sweep import ScoreCurve, ScoreSweep, rates
 
 
@@ -73,6 +73,7 @@ def operating_point(
         iou: The overlap that makes a match.
         beta: How many times as much recall weighs as precision in the F-score.
     """
+    check_argument("result", result, Evaluation, made_by="evaluate")
     iou = checked_iou(iou)
     check_score_threshold(score_threshold)
     if not (isinstance(beta, Real) and 0 < beta < 1e100):

@@ -12,7 +12,7 @@ from ..data.ids import UNKNOWN
 from ..engine.evaluation import Evaluation
 from ..engine.reweighting import Reweighting
 from ..engine.scoring import summarise
-from ..errors import InputError, examples, quote
+from ..errors import InputError, check_argument, examples, quote
 
 MOST_SLICES = 1000
 _SLICES_AT_ONCE = 64
@@ -27,6 +27,7 @@ def slices(result: Evaluation, by: str | Mapping[Any, Iterable[Any]]) -> dict[An
         by: A field of the truth's images, such as `"weather"`, for a slice per value; images that
             lack it come under None. Or a dict from names to the ids or file names of images.
     """
+    check_argument("result", result, Evaluation, made_by="evaluate")
     images = result.truth.images
     if isinstance(by, str):
         members = images_by_value(images, by)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..engine.evaluation import Evaluation
 from ..engine.settings import checked_iou
-from ..errors import InputError
+from ..errors import InputError, check_argument
 from .sweep import ScoreSweep
 
 
@@ -34,6 +34,7 @@ def threshold_for(
     iou: float = 0.5,
 ) -> Thresholds:
     """The threshold with most recall at that `precision`, or the highest that reaches `recall`."""
+    check_argument("result", result, Evaluation, made_by="evaluate")
     wanted = [value for value in (precision, recall) if value is not None]
     if len(wanted) != 1 or not (isinstance(wanted[0], Real) and 0 < wanted[0] <= 1):
         raise InputError("Give either precision or recall, as a number above 0 and up to 1.")

@@ -14,7 +14,7 @@ from ..data.joining import ClassMap
 from ..data.truth import Truth, build_truth
 from ..engine.protocol import Protocol
 from ..engine.settings import differing_options, make_protocol
-from ..errors import InputError, counted
+from ..errors import InputError, check_argument, counted
 from ..formats.names import NamesSource, read_names
 from .distributed import gather, in_sampler_order, rank
 from .reading import join_predictions, read_truth
@@ -126,6 +126,7 @@ class Evaluator:
 
         Merging takes the place of gathering: `compute` then involves no other process.
         """
+        check_argument("other", other, Evaluator, made_by="Evaluator(...)")
         differences = list(differing_options(self._scorer.protocol, other._scorer.protocol))
         if self._truth_identity() != other._truth_identity():
             differences.append("truth, class_names or class_map")

@@ -143,4 +143,9 @@ def _read(source: Any, request: ReadRequest) -> Annotations:
         raise InputError(f"{name} is nested far deeper than any annotation file.") from None
     if request.format is not None:
         raise InputError(f"{name} cannot be read in the format {quote(request.format)}.")
-    raise InputError(f"{name} is in no format that can be recognised. Name one with `format`.")
+    if isinstance(source, Path):
+        raise InputError(f"{name} is in no format that can be recognised. Name one with `format`.")
+    raise InputError(
+        f"{name} cannot be read. Give a path or loaded COCO data, or for predictions an (N, 7) "
+        'array. A frame with the columns of COCO results is converted by `.to_dict("records")`.'
+    )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ..analysis.advice import advise
 from ..analysis.operating_point import operating_point
 from ..analysis.review import Review
-from ..errors import InputError, quote
+from ..errors import InputError, check_argument, quote
 from ..formats.thumbnails import checked_folder
 from .result import Result
 
@@ -75,8 +75,7 @@ def report_page(review: Review) -> str:
 
 
 def _review(result: Result, photos: PathLike | None, score_threshold: float | None) -> Review:
-    if not isinstance(result, Result):
-        raise InputError(f"result is {quote(result)}. Give what evaluate returns.")
+    check_argument("result", result, Result, made_by="evaluate")
     iou = result.protocol.iou_thresholds[0]
     point = operating_point(result, score_threshold=score_threshold, iou=iou)
     return Review(result, point, None if photos is None else checked_folder(photos))

@@ -64,7 +64,7 @@ class Instances:
             return Poses(np.empty((0, 1, 3)), np.empty(0, bool))
         if self.poses is None:
             raise InputError(
-                f"iou_type 'keypoints' needs them, and there are none in {self.origin}."
+                f"iou_type 'keypoints' needs poses, and there are none in {self.origin}."
             )
         return self.poses.value
 

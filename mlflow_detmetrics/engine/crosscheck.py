@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.arrays import FloatArray, defined_mean
 from ..data.instances import Instances
-from ..errors import CrosscheckError, InputError, quote
+from ..errors import CrosscheckError, InputError, check_argument, quote
 from .evaluation import Evaluation
 from .overlaps import BODY_SHARE
 from .protocol import CLASS_STATISTICS, Protocol, Statistic
@@ -26,6 +26,7 @@ def crosscheck(result: Evaluation) -> float:
     Raises:
         CrosscheckError: A difference is above 1e-12, or only one side has a value.
     """
+    check_argument("result", result, Evaluation, made_by="evaluate")
     if result.protocol.name != "coco":
         raise InputError(f"pycocotools cannot check the protocol {result.protocol.name!r}.")
     largest = 0.0

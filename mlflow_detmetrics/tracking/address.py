@@ -8,6 +8,8 @@ from pathlib import Path
 import mlflow
 import msgspec
 
+from ..errors import InputError, quote
+
 _SQLITE = "sqlite:///"
 _LOCAL_UI = "http://127.0.0.1:5000"
 
@@ -30,6 +32,8 @@ def current_address(
     run_name: str | None = None,
 ) -> Address:
     """The given run, else this thread's active one, else a new one. Asks no server."""
+    if not isinstance(run_id, str | None):
+        raise InputError(f"run_id is {quote(run_id)}. Give a run's id, such as run.info.run_id.")
     uri = _absolute(tracking_uri or mlflow.get_tracking_uri())
     if run_id is None:
         active = mlflow.active_run()

@@ -102,7 +102,7 @@ def test_a_missing_file_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [
-        (None, {}, "of type NoneType, is in no format"),
+        (None, {}, "of type NoneType, cannot be read"),
         (TRUTH, {"format": "kitti"}, "cannot be read in the format 'kitti'"),
         (TRUTH, {"box_format": "ltrb"}, "box_format is 'ltrb'; use one of xywh, xyxy, cxcywh"),
     ],

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from mlflow_detmetrics.analysis.calibration import Calibration
+from mlflow_detmetrics.errors import check_argument
 from mlflow_detmetrics.report.plots import canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from mlflow_detmetrics.analysis.calibration import Calibration
 
 
 def plot_calibration(calibration: Calibration, *, ax: Axes | None = None) -> Figure:
@@ -20,6 +20,7 @@ def plot_calibration(calibration: Calibration, *, ax: Axes | None = None) -> Fig
         calibration: What `calibration` returned.
         ax: Axes to draw on, in place of a new figure.
     """
+    check_argument("calibration", calibration, Calibration, made_by="calibration")
     ax = ax or canvas.new_axes(4.4, 4.0, canvas.Margins(top=0.8))
     canvas.style_chart(ax)
     error = "undefined" if calibration.error is None else f"{calibration.error:.3f}"

@@ -4,6 +4,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...analysis.comparison import Differences
+from ...errors import check_argument
 from . import canvas
 from .names import picture_name, picture_names
 from .pr_curves import draw_frame
@@ -13,6 +14,7 @@ _COLOURS = canvas.ORANGE, canvas.BLUE
 
 def plot_comparison(comparison: Differences, *, ax: Axes | None = None) -> Figure:
     """Overlay the two mean P-R curves; on a figure of its own, add the classes that moved most."""
+    check_argument("comparison", comparison, Differences, made_by="compare")
     if ax is None:
         ax = canvas.new_axes(4.4, 4.2, canvas.Margins(right=6.2))
         _, bottom, _, height = ax.get_position().bounds

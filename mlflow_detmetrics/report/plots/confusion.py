@@ -10,6 +10,8 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, Normalize, PowerNorm
 from matplotlib.patches import Rectangle
 
+from mlflow_detmetrics.analysis.operating_point import OperatingPoint
+from mlflow_detmetrics.errors import check_argument
 from mlflow_detmetrics.report.plots import canvas
 from mlflow_detmetrics.report.plots.cell_text import write_in_cells
 from mlflow_detmetrics.report.plots.fonts import text_width
@@ -20,8 +22,6 @@ if TYPE_CHECKING:
     from matplotlib.collections import QuadMesh
     from matplotlib.figure import Figure
     from numpy.typing import NDArray
-
-    from mlflow_detmetrics.analysis.operating_point import OperatingPoint
 
 _MOST_SHOWN_WHOLE = 100
 _SHOWN_OF_MORE = 30
@@ -54,6 +54,7 @@ def plot_confusion_matrix(
         normalize: Show each cell as a percentage of its row, in place of its count.
         ax: Axes to draw on, in place of a new figure.
     """
+    check_argument("point", point, OperatingPoint, made_by="operating_point")
     view = _view_of(point)
     ax = ax or _new_axes(view)
     subtitle = "\n".join([_settings(point), *view.remarks])

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from matplotlib.ticker import MaxNLocator
 
+from mlflow_detmetrics.errors import check_argument
 from mlflow_detmetrics.report.plots import canvas
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
@@ -24,6 +24,7 @@ def plot_errors(breakdown: Mapping[str, ErrorKind], *, ax: Axes | None = None) -
         breakdown: What `error_breakdown` returned.
         ax: Axes to draw on, in place of a new figure.
     """
+    check_argument("breakdown", breakdown, Mapping, made_by="error_breakdown")
     ax = ax or canvas.new_axes(5.2, 2.8, canvas.Margins(left=1.1))
     canvas.style_chart(ax)
     subtitle = "Each kind fixed alone, so the gains do not add up. Counts are in brackets."

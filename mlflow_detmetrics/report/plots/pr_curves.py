@@ -8,6 +8,8 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
+from mlflow_detmetrics.engine.evaluation import Evaluation
+from mlflow_detmetrics.errors import check_argument
 from mlflow_detmetrics.report.plots import canvas
 from mlflow_detmetrics.report.plots.names import picture_names
 
@@ -15,8 +17,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from numpy.typing import NDArray
-
-    from mlflow_detmetrics.engine.evaluation import Evaluation
 
 _CLASS_STYLES = [(color, dashes) for dashes in ("-", "--") for color in canvas.PALETTE]
 
@@ -33,6 +33,7 @@ def plot_pr_curves(
         iou: One of the thresholds that were scored. By default 0.5, or else the lowest.
         ax: Axes to draw on, in place of a new figure.
     """
+    check_argument("result", result, Evaluation, made_by="evaluate")
     curves = result.pr_curves
     level = curves.level(iou)
     threshold = f"{curves.iou_thresholds[level]:.3g}"

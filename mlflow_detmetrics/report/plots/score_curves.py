@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from mlflow_detmetrics.analysis.operating_point import OperatingPoint
+from mlflow_detmetrics.errors import check_argument
 from mlflow_detmetrics.report.plots import canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
-
-    from mlflow_detmetrics.analysis.operating_point import OperatingPoint
 
 
 def plot_score_curves(point: OperatingPoint, *, ax: Axes | None = None) -> Figure:
@@ -24,6 +24,7 @@ def plot_score_curves(point: OperatingPoint, *, ax: Axes | None = None) -> Figur
         point: What `operating_point` returned.
         ax: Axes to draw on, in place of a new figure.
     """
+    check_argument("point", point, OperatingPoint, made_by="operating_point")
     f_name = f"F{point.beta:g}"
     labels = [
         _label("precision", point.precision),
