@@ -38,6 +38,8 @@ def per_image(result: Evaluation, point: OperatingPoint) -> list[dict[str, Any]]
     check_argument("result", result, Evaluation, made_by="evaluate")
     check_argument("point", point, OperatingPoint, made_by="operating_point")
     truth, predictions, outcomes = result.truth, result.predictions, point.outcomes
+    if point.classes is not truth.classes or len(outcomes.false_alarms) != len(predictions):
+        raise InputError("point is of another result. Give operating_point(result).")
     chosen = predictions.image[outcomes.hits.detection], predictions.image[outcomes.false_alarms]
     images = *chosen, truth.image[outcomes.missed]
     counts = (np.bincount(each, minlength=len(truth.images)).tolist() for each in images)

@@ -54,3 +54,9 @@ def test_a_bad_count_is_refused(count):
     result = dm.evaluate(*seeded_scene())
     with pytest.raises(dm.InputError, match="count is"):
         dm.worst_images(result, dm.operating_point(result), count=count)
+
+
+def test_the_point_of_another_result_is_refused():
+    first, second = (dm.evaluate(*seeded_scene(seed)) for seed in (0, 1))
+    with pytest.raises(dm.InputError, match="another result"):
+        dm.per_image(first, dm.operating_point(second))

@@ -33,7 +33,10 @@ def example_files(store):
     data_set = {
         "images": [{"id": image.id, "file_name": image.name} for image in truth.images],
         "categories": [{"id": each.id, "name": each.name} for each in truth.classes],
-        "annotations": [{"image_id": i, "category_id": c, "bbox": box} for i, c, box in rows],
+        "annotations": [
+            {"id": at, "image_id": i, "category_id": c, "bbox": box}
+            for at, (i, c, box) in enumerate(rows, 1)
+        ],
     }
     Path("truth.json").write_text(json.dumps(data_set))
     for name, skill in (("predictions", 0.85), ("baseline", 0.6)):
