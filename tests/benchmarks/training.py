@@ -18,6 +18,11 @@ from workloads import SHAPES, make
 import mlflow_detmetrics as dm
 
 BATCH = 16
+# torchmetrics rounds its own to float32, which moves mAP.
+EXACT = {
+    "iou_thresholds": np.linspace(0.5, 0.95, 10).tolist(),
+    "rec_thresholds": np.linspace(0, 1, 101).tolist(),
+}
 
 
 def batches(name, seed):
@@ -57,7 +62,7 @@ def fresh_run():
 def evaluator(seed):
     for name, rounds in (("small", 5), ("coco", 2)):
         loader = batches(name, seed)
-        peer = partial(MeanAveragePrecision, box_format="xywh", backend="faster_coco_eval")
+        peer = partial(MeanAveragePrecision, box_format="xywh", backend="faster_coco_eval", **EXACT)
         makers = {"ours": partial(dm.Evaluator, box_format="xywh"), "torchmetrics": peer}
         jobs = {who: lambda m=maker, b=loader: epoch(m(), b) for who, maker in makers.items()}
         seconds, outcomes = medians(jobs, rounds)
