@@ -46,8 +46,7 @@ def error_breakdown(result: Evaluation) -> dict[str, ErrorKind]:
     scene, truth, predictions = result.scene, result.truth, result.predictions
     assignment = scene.assign(FOREGROUND_IOU)
     kinds, target = _sort_false_positives(scene, assignment)
-    free = scene.wanted[0].copy()
-    free[assignment.hits.object] = False
+    free = scene.unfound(assignment.hits)
     curable = _best_error_per_object(predictions.scores, target, free)
     missed = free.copy()
     missed[target[curable]] = False

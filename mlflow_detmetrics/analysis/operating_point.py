@@ -111,9 +111,7 @@ def check_score_threshold(value: Any) -> None:
 def _outcomes(scene: Scene, assignment: Assignment, score_threshold: float) -> Outcomes:
     kept = scene.predictions.scores >= score_threshold
     hits = assignment.hits.take(np.flatnonzero(kept.take(assignment.hits.detection)))
-    missed = scene.wanted[0].copy()
-    missed[hits.object] = False
-    return Outcomes(hits, assignment.false_positives & kept, missed)
+    return Outcomes(hits, assignment.false_positives & kept, scene.unfound(hits))
 
 
 def _confusion_matrix(scene: Scene, outcomes: Outcomes, iou: float) -> IntArray:

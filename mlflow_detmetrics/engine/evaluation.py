@@ -74,7 +74,8 @@ def _cap_notes(scene: Scene) -> list[str]:
 
 
 def _area_notes(scene: Scene) -> list[str]:
-    unstated = int(np.isnan(scene.truth.stated_area).sum())
-    if scene.protocol.iou_type != "keypoints" or not unstated:
+    if scene.protocol.iou_type != "keypoints":
+        return []
+    if not (unstated := int(np.isnan(scene.truth.stated_area).sum())):
         return []
     return [f"For {counted(unstated, 'object')} without `area`, OKS takes {BODY_SHARE} of the box."]

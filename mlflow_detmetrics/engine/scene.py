@@ -64,6 +64,12 @@ class Scene:
         labels = self.truth.label.compress(self.wanted[band])
         return np.bincount(labels, minlength=len(self.truth.classes))
 
+    def unfound(self, hits: Pairs) -> BoolArray:
+        """`(G,)` the objects that are to be found, and that none of the `hits` has taken."""
+        flags = self.wanted[0].copy()
+        flags[hits.object] = False
+        return flags
+
     def pairs(self, iou: float) -> Pairs:
         """The detections and objects of one class that overlap by `iou`."""
         sides = Side(self.predictions, self.scored), Side(self.truth, self.present)
