@@ -8,10 +8,10 @@ import numpy as np
 
 from ..errors import InputError, examples, quote
 from .arrays import Array
+from .bitmaps import encode_bitmaps
 from .boxes import to_xywh
 from .catalog import sliceable
 from .ids import Id, as_id
-from .segmentations import encode_bitmaps
 from .tensors import stack_rows, to_numpy, to_python
 
 PerImage = Sequence[Mapping[str, Any]]

@@ -1,4 +1,4 @@
-"""Decodes COCO's compressed run lengths, many masks at a time, checking them as it goes.
+"""COCO's compressed run lengths. They are decoded many masks at a time, and checked on the way.
 
 A mask is read column by column, as runs of background and foreground in turn. From the fourth on,
 a length is stored as its difference from the one two before. Each number takes five bits a
@@ -9,9 +9,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from pycocotools import mask as mask_api
 
+from ..errors import InputError
 from .arrays import Array, BoolArray, IntArray, expand_ranges, group_starts, prefix_sums
 
+Size = tuple[int, int]
+
+MOST_PIXELS = 1 << 28  # 16,384 × 16,384.
 _FIRST_CHARACTER, _FOLLOWS, _SIGN, _DIGIT = 48, 0x20, 0x10, 0x1F
 _LONGEST_NUMBER = 6  # 30 bits hold any length, and adding two cannot overflow 32.
 
@@ -33,6 +38,22 @@ class Runs(NamedTuple):
     stop: IntArray
     offsets: IntArray
     origins: IntArray
+
+
+def checked_size(size: Sequence[int]) -> Size:
+    """A mask's height and width."""
+    height, width = size
+    if height <= 0 or width <= 0:
+        raise InputError("masks need their image's `width` and `height`, which are missing.")
+    if height * width > MOST_PIXELS:
+        raise InputError(
+            f"the mask is {width:,} × {height:,}; the limit is {MOST_PIXELS:,} pixels."
+        )
+    return height, width
+
+
+def compress(lengths: list[int], size: Size) -> bytes:
+    return mask_api.frPyObjects({"size": list(size), "counts": lengths}, *size)["counts"]
 
 
 def decode(counts: Sequence[bytes] | Array, characters: IntArray, pixels: IntArray) -> Runs:

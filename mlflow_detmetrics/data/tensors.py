@@ -20,6 +20,17 @@ def to_numpy(value: Any) -> Array:
     return np.asarray(value)
 
 
+def where_it_lies(value: Any) -> Any:
+    """A tensor on a GPU stays there, where work on it is faster. Anything else is an array."""
+    is_on_gpu = hasattr(value, "detach") and not value.is_cpu
+    return value.detach() if is_on_gpu else to_numpy(value)
+
+
+def is_floating(value: Any) -> bool:
+    """Whether an array or a tensor holds floats."""
+    return value.dtype.kind == "f" if isinstance(value, np.ndarray) else value.is_floating_point()
+
+
 def to_python(value: Any) -> Any:
     """The one number or text in `value`."""
     return value if isinstance(value, int | str) else to_numpy(value).item()

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.arrays import Array, BoolArray, FloatArray
-from ..data.segmentations import encode_window
+from ..data.bitmaps import encode_window
 from ..data.tensors import to_numpy
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..data.arrays import Array
-from ..data.segmentations import encode_polygon
+from ..data.polygons import encode_polygon
 from ..engine.settings import make_protocol
 from .letterbox import Letterbox
 from .recorder import Recorder

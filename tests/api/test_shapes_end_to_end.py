@@ -89,7 +89,8 @@ def loop_scene(kind):
 
 
 def tensor(array):
-    return pytest.importorskip("torch").as_tensor(array)
+    torch = pytest.importorskip("torch")
+    return torch.as_tensor(array, device="cuda" if torch.cuda.is_available() else "cpu")
 
 
 CONVERSIONS = {
@@ -100,6 +101,8 @@ CONVERSIONS = {
     "segm-logits": lambda masks: np.where(masks, 0.2, -4) + 2 * masks.all((1, 2), keepdims=True),
     "segm-run lengths": lambda masks: list(map(compressed, masks)),
     "segm-tensor": tensor,
+    "segm-uint8 tensor": lambda masks: tensor(masks.astype(np.uint8) * 255),
+    "segm-logit tensor": lambda masks: tensor(np.where(masks, 3.0, -4)).half(),
     "segm-bfloat16": lambda masks: tensor(masks * 0.8 + 0.1).bfloat16()[:, None].requires_grad_(),
     "keypoints-array": np.array,
     "keypoints-lists": np.ndarray.tolist,
