@@ -116,10 +116,9 @@ class Evaluator:
         has_truth = self._scorer.truth is not None
         if targets is None and not has_truth:
             raise InputError("update needs the targets too, unless the Evaluator is given truth=.")
-        if batch := read_batch(
-            predictions, targets, self._box_format, [self._scorer.protocol.iou_type]
-        ):
-            self._batches.append(batch._replace(objects=None) if has_truth else batch)
+        layout = self._box_format, [self._scorer.protocol.iou_type]
+        if batch := read_batch(predictions, targets, *layout, keep_objects=not has_truth):
+            self._batches.append(batch)
 
     def merge(self, other: "Evaluator") -> "Evaluator":
         """Add what `other` has collected, after our own, and return this evaluator.
