@@ -16,6 +16,7 @@ from ..data.joining import ClassMap
 from ..data.predictions import Predictions, build_predictions
 from ..data.truth import Truth, build_truth
 from ..errors import InputError, quote
+from ..formats.files import user_path
 from ..formats.names import NamesSource, read_names
 from ..formats.request import ReadRequest
 from ..hooks import implementations
@@ -33,7 +34,7 @@ def read_truth(
 
     Args:
         source: A COCO file, a YOLO `data.yaml`, a folder of Pascal VOC, YOLO or text labels, a
-            loaded COCO dict, or a pycocotools `COCO`.
+            list in Pascal VOC's `ImageSets`, a loaded COCO dict, or a pycocotools `COCO`.
         format: `coco`, `voc`, `yolo` or `text`, where it cannot be inferred.
         box_format: `xywh`, `xyxy` or `cxcywh`, where it is not the format's own. Text needs it.
         class_names: Names by class id, as a dict, a list that counts from 0, or the path of a
@@ -52,7 +53,7 @@ def read_truth(
         format=format,
         box_format=box_format,
         class_names=names,
-        photos=None if photos is None else Path(photos).expanduser(),
+        photos=None if photos is None else user_path(photos),
     )
     annotations = _read(source, request)
     return build_truth(replace(annotations, photos=request.photos or annotations.photos), names)
@@ -131,7 +132,7 @@ def _read(source: Any, request: ReadRequest) -> Annotations:
     name = f"The {request.role}, of type {type(source).__name__},"
     try:
         if isinstance(source, str | os.PathLike):
-            source = Path(source).expanduser()
+            source = user_path(source)
             name = quote(str(source))
             source.stat()
         for _, read in implementations("detmetrics_read", source=source, request=request):
@@ -144,7 +145,10 @@ def _read(source: Any, request: ReadRequest) -> Annotations:
     if request.format is not None:
         raise InputError(f"{name} cannot be read in the format {quote(request.format)}.")
     if isinstance(source, Path):
-        raise InputError(f"{name} is in no format that can be recognised. Name one with `format`.")
+        raise InputError(
+            f"{name} is in no format that can be recognised. Give a COCO .json file, a data.yaml "
+            "or the folder of one split's labels, or name the `format`."
+        )
     raise InputError(
         f"{name} cannot be read. Give a path or loaded COCO data, or for predictions an (N, 7) "
         'array. A frame with the columns of COCO results is converted by `.to_dict("records")`.'

@@ -6,17 +6,19 @@ from typing import Any
 
 import msgspec
 
+from ..data.catalog import base_name
 from ..data.ids import Id
 from ..data.truth import names_by_id
 from ..errors import InputError, examples, quote
 from .documents import convert
-from .files import MIB, by_stem, files_in, read_text
+from .files import MIB, by_stem, files_in, has_suffix, read_lines, read_text
 from .photos import PHOTO_SUFFIXES
 
 YAML_SUFFIXES = ".yaml", ".yml"
 LARGEST_YAML = 2 * MIB
 DEEPEST_YAML = 32
 MOST_CLASSES = 1_000_000
+_STRAY_PREFIXES = "../", "data/"  # Roboflow's and CVAT's.
 
 
 class _Fields(msgspec.Struct):
@@ -43,10 +45,15 @@ class DataYaml:
                 f"{file.name}: `kpt_shape` is {quote([points, numbers])}. Give the number of "
                 "points, then 2 or 3."
             )
-        if fields.nc > MOST_CLASSES or (fields.names and fields.nc not in (0, len(fields.names))):
+        if fields.nc > MOST_CLASSES:
+            raise InputError(
+                f"{file.name}: `nc` is {quote(fields.nc)}, and the limit is {MOST_CLASSES:,} "
+                "classes. Correct it."
+            )
+        if fields.names and fields.nc not in (0, len(fields.names)):
             raise InputError(
                 f"{file.name}: `nc` is {quote(fields.nc)}, but there are "
-                f"{len(fields.names or ())} `names`. Correct either."
+                f"{len(fields.names)} `names`. Correct either."
             )
         return cls(file, fields)
 
@@ -77,17 +84,20 @@ class DataYaml:
         return by_stem(found)
 
     def _listed(self, listing: Path) -> list[Path]:
-        lines = (line.strip() for line in read_text(listing).splitlines())
-        photos = (line for line in lines if Path(line).suffix.lower() in PHOTO_SUFFIXES)
-        return [self._find(line, listing.parent) for line in photos]
+        return [
+            self._find(line, listing.parent)
+            for line in read_lines(listing)
+            if has_suffix(line, PHOTO_SUFFIXES) and not base_name(line).startswith(".")
+        ]
 
     def _find(self, entry: str, *first: Path) -> Path:
-        """Ultralytics counts from `path` or from its own folders. Roboflow adds a stray `../`."""
+        """Ultralytics counts from `path` or from its own folders."""
         here, root, entry = self.file.parent, _portable(self.fields.path), _portable(entry)
         roots = [*first, here / root]
         if root:
             roots += [here / "datasets" / root, Path(root), here]
-        places = [each / name for each in roots for name in (entry, entry.removeprefix("../"))]
+        names = dict.fromkeys([entry, *map(entry.removeprefix, _STRAY_PREFIXES)])
+        places = [each / name for each in roots for name in names]
         for place in places:
             if place.is_dir() or place.is_file():
                 return place
@@ -124,12 +134,17 @@ def _load(file: Path) -> Any:
         raise InputError(f"{file.name} holds {quote(document)}. It needs `val` and `names`.")
     given = {key: document.get(key, "") for key in _Fields.__struct_fields__}
     for key, value in given.items():
-        _refuse_nested(value, f"{file.name}: `{key}`")
+        _refuse_inflated(value, f"{file.name}: `{key}`")
     return {key: value for key, value in given.items() if value not in ("", "~", "null")}
 
 
-def _refuse_nested(value: Any, place: str) -> None:
-    """What is read is flat, so nothing ever walks through aliases of aliases."""
+def _refuse_inflated(value: Any, place: str) -> None:
+    """What is read is flat and fits in a file, so aliases cannot multiply the work."""
     items = value.values() if isinstance(value, dict) else value
     if not all(isinstance(item, str) for item in items):
         raise InputError(f"{place} is {quote(value)}. Give plain values, with no lists inside.")
+    if sum(map(len, items)) > LARGEST_YAML:
+        raise InputError(
+            f"{place}: its aliases repeat more than {LARGEST_YAML // MIB} MiB of text, which is "
+            "the limit. Give shorter values."
+        )

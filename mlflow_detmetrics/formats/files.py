@@ -11,6 +11,11 @@ MIB = 1 << 20
 LARGEST_TEXT = 64 * MIB
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """`path` with `~` expanded. pathlib's own method raises on a name such as `~old`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def check_size(path: Path, limit: int) -> None:
     if (size := path.stat().st_size) > limit:
         raise InputError(
@@ -34,6 +39,11 @@ def read_text(path: Path, limit: int = LARGEST_TEXT) -> str:
     return text
 
 
+def read_lines(path: Path) -> list[str]:
+    """The lines that are not blank, without the spaces around them."""
+    return list(filter(None, map(str.strip, read_text(path).splitlines())))
+
+
 def short_name(path: Path) -> str:
     """A file with its folder, which is enough to find it by."""
     return f"{path.parent.name}/{path.name}".lstrip("/")
@@ -44,6 +54,11 @@ def origin_of(path: Path) -> str:
     return path.resolve().name if path.name in ("", "..") else path.name
 
 
+def has_suffix(name: str, suffixes: Collection[str]) -> bool:
+    """Whether a file's name ends in one of `suffixes`, in either case."""
+    return name[name.rfind(".") :].lower() in suffixes
+
+
 def files_in(folder: Path, suffixes: Collection[str], *, deep: bool = False) -> list[Path]:
     """The files with one of `suffixes` in either case, by name. Hidden ones are passed over."""
     found: list[Path] = []
@@ -52,15 +67,15 @@ def files_in(folder: Path, suffixes: Collection[str], *, deep: bool = False) -> 
             continue
         if entry.is_dir():
             found += files_in(folder / entry.name, suffixes, deep=True) if deep else []
-        elif entry.name[entry.name.rfind(".") :].lower() in suffixes:
+        elif has_suffix(entry.name, suffixes):
             found.append(folder / entry.name)
     return found
 
 
 def subfolder_or_self(folder: Path, name: str) -> Path:
     """The subfolder called `name`, in any case, if there is one."""
-    named = (each for each in os.scandir(folder) if each.name.lower() == name and each.is_dir())
-    return next(map(Path, named), folder)
+    named = [each for each in os.scandir(folder) if each.name.lower() == name and each.is_dir()]
+    return Path(named[0]) if named else folder
 
 
 def by_stem(paths: Iterable[Path]) -> dict[str, Path]:

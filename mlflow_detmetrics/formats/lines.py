@@ -1,6 +1,6 @@
 """Folders with a text file for each image and a line for each object."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -12,7 +12,7 @@ from ..data.arrays import FloatArray, IntArray
 from ..data.catalog import ImageInfo, stem
 from ..data.ids import as_id, id_column
 from ..errors import InputError, quote
-from .files import by_stem, files_in, read_text, short_name
+from .files import by_stem, files_in, origin_of, read_lines, read_text, short_name
 from .names import NAMES_FILES
 from .request import ReadRequest
 
@@ -91,10 +91,16 @@ def label_files(folder: Path) -> dict[str, Path]:
 
 def first_words(files: Mapping[str, Path]) -> list[str]:
     """The first line that is not blank, if there is one."""
-    lines: Iterator[str] = (
-        line for file in files.values() for line in read_text(file).splitlines()
-    )
-    return next(filter(None, map(str.split, lines)), [])
+    return next((line.split() for file in files.values() for line in read_lines(file)), [])
+
+
+def holds_no_detections(folder: Path, request: ReadRequest) -> bool:
+    """Whether `folder` is empty, as a model leaves it that has found nothing."""
+    return request.truth is not None and not any(folder.glob("[!.]*"))
+
+
+def empty_folder_notes(folder: Path, files: Mapping[str, Path]) -> tuple[str, ...]:
+    return () if files else (f"The folder {origin_of(folder)} is empty: nothing was detected.",)
 
 
 def is_number(word: str) -> bool:

@@ -49,4 +49,7 @@ def read_xml(file: Path) -> tuple[Element, dict[Element, int]]:
             f"{short_name(file)} declares entities, which are never expanded. Write them out."
         ) from None
     except (ParseError, ElementTree.ParseError, ValueError, LookupError) as error:
-        raise InputError(f"{short_name(file)} cannot be read as XML: {error}.") from None
+        raise InputError(
+            f"{short_name(file)} cannot be read as XML: {error}. Check its syntax, and that it is "
+            "saved as UTF-8."
+        ) from None

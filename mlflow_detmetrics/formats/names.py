@@ -10,7 +10,7 @@ from ..data.ids import Id, as_id
 from ..data.truth import ClassNames, names_by_id
 from ..errors import InputError
 from .data_yaml import YAML_SUFFIXES, DataYaml
-from .files import read_text
+from .files import read_text, user_path
 
 NamesSource = ClassNames | str | os.PathLike[str]
 NAMES_FILES = "classes.txt", "predefined_classes.txt", "_darknet.labels"
@@ -20,7 +20,12 @@ def read_names(source: NamesSource | None) -> dict[Id, str]:
     """Names by id, from a dict, a list, a `data.yaml`, or a file with one name a line."""
     if not isinstance(source, str | os.PathLike):
         return names_by_id(source)
-    path = Path(source).expanduser()
+    path = user_path(source)
+    if path.suffix.lower() == ".json":
+        raise InputError(
+            f"{path.name} is JSON, and class names are not read from that. Give a data.yaml, a "
+            "file with one name a line, or the names as a dict or a list."
+        )
     try:
         if path.suffix.lower() in YAML_SUFFIXES:
             return DataYaml.read(path).names
@@ -38,11 +43,10 @@ def read_names(source: NamesSource | None) -> dict[Id, str]:
 def names_in(folder: Path) -> dict[Id, str]:
     """The names in the folder's `classes.txt`, or in its only `.names` file."""
     names = sorted(entry.name for entry in os.scandir(folder) if not entry.name.startswith("."))
-    listings = [folder / name for name in names if name.lower() in NAMES_FILES]
-    others = [folder / name for name in names if name.lower().endswith(".names")]
-    return read_names(
-        next(iter(listings or others), None) if listings or len(others) == 1 else None
-    )
+    if usual := [name for name in names if name.lower() in NAMES_FILES]:
+        return read_names(folder / usual[0])
+    others = [name for name in names if name.lower().endswith(".names")]
+    return read_names(folder / others[0]) if len(others) == 1 else {}
 
 
 def listed_classes(names: Mapping[Id, str]) -> list[ClassInfo] | None:

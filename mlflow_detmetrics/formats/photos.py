@@ -1,9 +1,11 @@
 """Finds photos, and reads their sizes without decoding them."""
 
 import os
+import struct
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -58,7 +60,7 @@ def _upright_size(path: Path) -> tuple[int, int]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)
             with Image.open(path) as photo:
-                exif = Image.Image.getexif(photo)  # PNG's own method decodes every pixel.
+                exif = _exif(photo)
                 is_tiff = photo.format == "TIFF"  # Some Pillow releases turn its size themselves.
                 width, height = (exif[_TIFF_WIDTH], exif[_TIFF_HEIGHT]) if is_tiff else photo.size
                 return (height, width) if is_on_its_side(exif) else (width, height)
@@ -66,3 +68,13 @@ def _upright_size(path: Path) -> tuple[int, int]:
         raise InputError(
             f"The size of {short_name(path)} cannot be read ({error}). Replace or remove the photo."
         ) from None
+
+
+def _exif(photo: Any) -> Mapping[int, Any]:
+    """Nothing if the block is damaged: viewers then show the photo as it is stored."""
+    from PIL import Image
+
+    try:
+        return Image.Image.getexif(photo)  # PNG's own method decodes every pixel.
+    except (SyntaxError, struct.error):
+        return {}

@@ -15,7 +15,14 @@ from ..data.truth import names_by_id
 from ..errors import InputError, quote
 from ..hooks import hookimpl
 from .files import origin_of
-from .lines import Lines, first_words, is_number, label_files
+from .lines import (
+    Lines,
+    empty_folder_notes,
+    first_words,
+    holds_no_detections,
+    is_number,
+    label_files,
+)
 from .names import class_columns, names_in
 from .photos import with_sizes
 from .relative import LARGEST_FRACTION, fits_far_better, row_sizes
@@ -30,18 +37,18 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
     ):
         return None
     files, truth = label_files(source), request.truth
-    if not files and (truth is None or any(source.glob("[!.]*"))):
+    if not files and not holds_no_detections(source, request):
         return None
-    if files and request.box_format is None:
-        raise InputError(
-            f"{origin_of(source)} holds text files, whose layout cannot be inferred. Pass "
-            f"`box_format` (--box-format): {', '.join(BOX_FORMATS)}; or format='yolo'."
-        )
 
     lines = Lines.read(files)
     names = names_by_id(request.class_names) or names_in(source)
     difficult = np.array([words[-1].lower() == "difficult" for words in lines.words], bool)
     labels, numbers = _split(lines, difficult.tolist(), has_scores=truth is not None)
+    if files and request.box_format is None:
+        raise InputError(
+            f"{origin_of(source)} holds text files, whose layout cannot be inferred. Pass "
+            f"`box_format` (--box-format): {', '.join(BOX_FORMATS)}; or format='yolo'."
+        )
     _refuse_extra_numbers(
         lines, labels, {*names.values(), *(truth.classes.labels if truth is not None else ())}
     )
@@ -53,7 +60,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         box_format=request.box_format or "xywh",
         scores=None if truth is None else numbers[:, 0],
         difficult=difficult,
-        notes=() if files else (f"The folder {origin_of(source)} is empty: nothing was detected.",),
+        notes=empty_folder_notes(source, files),
         **lines.image_columns(request),
         **class_columns(list(map(ids.__getitem__, labels)), names),
     )
@@ -67,12 +74,12 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
 
 
 def is_text_folder(source: Path) -> bool:
-    """Whether `source` holds text labels that need a `box_format`."""
+    """Whether `source` holds text labels that need a `box_format`, and not just a list or a map."""
     try:
         words = first_words(label_files(source))
     except OSError:
         return False
-    return bool(words) and not looks_like_yolo(words)
+    return sum(map(is_number, words)) >= 4 and not looks_like_yolo(words)
 
 
 def _split(

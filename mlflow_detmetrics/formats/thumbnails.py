@@ -12,11 +12,13 @@ from typing import Any, NamedTuple
 from ..data.catalog import ImageInfo, base_name, stem
 from ..data.truth import Truth
 from ..errors import InputError, quote
+from .files import has_suffix
 from .photos import PHOTO_SUFFIXES, is_on_its_side
 
 _LONGEST_SIDE = 560
 _MOST_PIXELS = 80_000_000
 _FORMATS = "JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000"
+_LABEL_SUFFIXES = ".txt", ".xml"  # An image may be named after its label file.
 
 
 class Thumbnail(NamedTuple):
@@ -62,8 +64,9 @@ class Album:
             return None
 
     def _places(self, name: str) -> Iterator[Path]:
-        yield self._folder / name.replace("\\", "/")
-        yield self._folder / base_name(name)
+        if not has_suffix(name, _LABEL_SUFFIXES):
+            yield self._folder / name.replace("\\", "/")
+            yield self._folder / base_name(name)
         if name == base_name(name) and len(namesakes := self._by_stem[stem(name)]) == 1:
             yield namesakes[0]
 

@@ -12,12 +12,13 @@ from ..data.ids import as_id, id_column
 from ..data.truth import names_by_id
 from ..errors import InputError, quote
 from ..hooks import hookimpl
-from .files import by_stem, files_in, origin_of, short_name, subfolder_or_self
+from .files import has_suffix, origin_of, short_name
 from .lines import Places, is_number
 from .markup import read_xml
 from .names import class_columns
-from .photos import with_sizes
+from .photos import PHOTO_SUFFIXES, with_sizes
 from .request import ReadRequest
+from .voc_files import split_notes, xml_files
 
 _CORNERS = "xmin", "ymin", "xmax", "ymax"
 _FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
@@ -34,7 +35,7 @@ class _Object(NamedTuple):
 def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
     if not isinstance(source, Path) or request.format not in (None, "voc"):
         return None
-    files = by_stem(_xml_files(source))
+    files = xml_files(source)
     # Labelling tools leave XML beside text labels, and only those have a choice of `box_format`.
     if not files or not request.is_for("voc", recognised=request.box_format in (None, "xyxy")):
         return None
@@ -62,14 +63,9 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         difficult=np.array([each.difficult for each in objects], bool),
         images=with_sizes(images, request.photos),
         locate=places,
+        notes=split_notes(source),
         **class_columns([each.name for each in objects], names_by_id(request.class_names)),
     )
-
-
-def _xml_files(source: Path) -> list[Path]:
-    if source.is_dir():
-        return files_in(subfolder_or_self(source, "annotations"), (".xml",))
-    return [source] if source.suffix.lower() == ".xml" else []
 
 
 def _read_file(key: str, file: Path) -> tuple[ImageInfo, list[_Object]]:
@@ -81,7 +77,7 @@ def _read_file(key: str, file: Path) -> tuple[ImageInfo, list[_Object]]:
         )
     # Renaming a photo and its XML leaves `filename` as it was, so the XML's own name decides.
     stated = base_name(_text(root, "filename"))
-    name = stated if key in (stem(stated), stated) else file.name
+    is_current = key == stem(stated) or (key == stated and has_suffix(stated, PHOTO_SUFFIXES))
     sides = (_text(root, f"size/{side}") for side in ("width", "height"))
     width, height = (pixels(float(side)) if is_number(side) else 0 for side in sides)
     objects = []
@@ -90,13 +86,12 @@ def _read_file(key: str, file: Path) -> tuple[ImageInfo, list[_Object]]:
             objects.append(_read_object(element, lines[element]))
         except InputError as error:
             raise InputError(f"{short_name(file)}, line {lines[element]}: {error}") from None
-    return ImageInfo(as_id(key), name, width, height), objects
+    return ImageInfo(as_id(key), stated if is_current else file.name, width, height), objects
 
 
 def _read_object(element: Element, line: int) -> _Object:
     """Only the object's own children count: a `part` has a name and a box too."""
-    if element.find("robndbox") is not None:
-        raise InputError("the object has a <robndbox>. Rotated boxes cannot be scored.")
+    _refuse_rotated(element)
     boxes = element.findall("bndbox")
     if len(boxes) != 1:
         raise InputError(f"the object has {len(boxes)} <bndbox> elements. Give it one.")
@@ -107,6 +102,19 @@ def _read_object(element: Element, line: int) -> _Object:
     if difficult.lower() not in _FLAGS:
         raise InputError(f"<difficult> is {quote(difficult)}. Give 0 or 1.")
     return _Object(line, name, corners, _FLAGS[difficult.lower()])
+
+
+def _refuse_rotated(element: Element) -> None:
+    """roLabelImg writes a box of its own kind, and CVAT the upright box with an attribute."""
+    if element.find("robndbox") is not None:
+        raise InputError("the object has a <robndbox>. Rotated boxes cannot be scored.")
+    if (attributes := element.find("attributes")) is None:
+        return
+    angle = _text(attributes, "attribute[name='rotation']/value")
+    if is_number(angle) and float(angle) % 180:
+        raise InputError(
+            f"the object is turned by {float(angle):g} degrees. Rotated boxes cannot be scored."
+        )
 
 
 def _text(element: Element, path: str) -> str:

@@ -1,6 +1,6 @@
 """Reads YOLO labels: from a `data.yaml`, or from a folder with a text file for each image."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,14 @@ from ..errors import InputError, counted, examples
 from ..hooks import hookimpl
 from .data_yaml import YAML_SUFFIXES, DataYaml
 from .files import origin_of, subfolder_or_self
-from .lines import Lines, first_words, is_number, label_files
+from .lines import (
+    Lines,
+    empty_folder_notes,
+    first_words,
+    holds_no_detections,
+    is_number,
+    label_files,
+)
 from .names import listed_classes, names_in, read_names
 from .photos import common_folder, describe_photos, photos_in
 from .relative import LARGEST_FRACTION, count_outside, fits_far_better, row_sizes
@@ -40,11 +47,13 @@ def _read_folder(source: Path, request: ReadRequest) -> Annotations | None:
     description = _data_yaml_in(source) if request.truth is None else None
     if description and (data := DataYaml.read(description)).split:
         return _read_data_set(data, request)
+    if request.format is None and request.box_format is not None:
+        return None
     folder = subfolder_or_self(source, "labels")
     files = label_files(folder)
-    if request.format is None and not _is_recognised(source, folder, files, request):
+    if request.format is None and not _is_recognised(source, folder, files):
         return None
-    if not files and (request.truth is None or any(folder.glob("[!.]*"))):
+    if not files and not holds_no_detections(folder, request):
         raise InputError(f"{folder} holds no .txt files. Give the folder of one split's labels.")
     read = _read_labels if request.truth is None else _read_predictions
     return read(folder, files, request)
@@ -57,11 +66,7 @@ def looks_like_yolo(words: list[str]) -> bool:
     return all(abs(float(word)) <= LARGEST_FRACTION for word in words[1:5])
 
 
-def _is_recognised(
-    source: Path, folder: Path, files: Mapping[str, Path], request: ReadRequest
-) -> bool:
-    if request.box_format is not None:
-        return False
+def _is_recognised(source: Path, folder: Path, files: Mapping[str, Path]) -> bool:
     if words := first_words(files):
         return looks_like_yolo(words)
     return bool(files) or folder != source
@@ -69,10 +74,7 @@ def _is_recognised(
 
 def _read_data_set(data: DataYaml, request: ReadRequest) -> Annotations:
     photos = data.photos()
-    labels_for = cache(lambda folder: _labels_if_any(_counterpart(folder, "images", "labels")))
-    files = {
-        key: file for key, photo in photos.items() if (file := labels_for(photo.parent).get(key))
-    }
+    files = _labels_of(photos, lambda folder: _counterpart(folder, "images", "labels"))
     if not files:
         folder = _counterpart(next(iter(photos.values())).parent, "images", "labels")
         raise InputError(
@@ -84,13 +86,16 @@ def _read_data_set(data: DataYaml, request: ReadRequest) -> Annotations:
 
 def _read_labels(folder: Path, files: Mapping[str, Path], request: ReadRequest) -> Annotations:
     beside = _counterpart(folder.absolute(), "labels", "images")
-    photos = photos_in(request.photos or (beside if beside.is_dir() else folder))
+    album = request.photos or (beside if beside.is_dir() else folder)
+    photos = photos_in(album)
     if lost := [key for key in files if key not in photos]:
         raise InputError(
             f"{origin_of(folder)}: YOLO labels are fractions of each photo's size, and no photo "
             f"was found for {counted(len(lost), 'label file')} ({examples(lost)}). Pass `photos` "
             "(--photos), the folder that has them."
         )
+    deeper = {key: photo for key, photo in photos.items() if key not in files}
+    files = {**files, **_labels_of(deeper, lambda each: folder / each.relative_to(album))}
     around = [folder, *folder.resolve().parents[:2]]
     data = next((DataYaml.read(file) for file in map(_data_yaml_in, around) if file), None)
     names = names_by_id(request.class_names) or _names_near(folder) or (data.names if data else {})
@@ -107,8 +112,11 @@ def _objects(
     request: ReadRequest,
 ) -> Annotations:
     rows = YoloLines.parse(Lines.read(files), has_scores=False)
-    annotations = replace(_unscaled(origin, rows, names, request), images=describe_photos(photos))
-    annotations = replace(annotations, photos=common_folder(photos.values()))
+    annotations = replace(
+        _unscaled(origin, rows, names, request),
+        images=describe_photos(photos),
+        photos=common_folder(photos.values()),
+    )
     if len(files) < len(photos) / 2:
         bare = len(photos) - len(files)
         note = f"{bare:,} of {len(photos):,} photos have no label file, and count as background."
@@ -125,6 +133,7 @@ def _read_predictions(folder: Path, files: Mapping[str, Path], request: ReadRequ
             rows, is_expected=request.format is not None or origin_of(folder) == "labels"
         )
     annotations = _unscaled(origin_of(folder), rows, names_in(folder), request)
+    annotations = replace(annotations, notes=empty_folder_notes(folder, files))
     sizes = row_sizes(annotations, request.truth)
     return rows.with_shapes(annotations, sizes, rows.predicted_keypoint_shape(request.truth))
 
@@ -184,5 +193,11 @@ def _counterpart(folder: Path, old: str, new: str) -> Path:
     return Path(*parts)
 
 
-def _labels_if_any(folder: Path) -> dict[str, Path]:
-    return label_files(folder) if folder.is_dir() else {}
+def _labels_of(photos: Mapping[str, Path], place: Callable[[Path], Path]) -> dict[str, Path]:
+    """The label file of each photo that has one. `place` turns a photo's folder into theirs."""
+
+    @cache
+    def labels_for(folder: Path) -> dict[str, Path]:
+        return label_files(place(folder)) if place(folder).is_dir() else {}
+
+    return {key: file for key, at in photos.items() if (file := labels_for(at.parent).get(key))}

@@ -71,6 +71,7 @@ def test_an_empty_folder_has_no_detections(tmp_path):
     ("content", "box_format", "message"),
     [
         ("cat .9 1 2 3 4", None, "Pass `box_format`"),
+        ("cat,.9,1,2,3,4", None, "line 1 .*set off by spaces"),
         ("\ncat 1 2 3 4", "xywh", "café.txt, line 2 .*needs a class, a score"),
         ("cat .9 1 2 3 4 5", "xywh", "a number too many"),
         ("cat 10 20 30 40 .9", "xywh", "scores seem to come last"),

@@ -1,10 +1,14 @@
 import contextlib
+import json
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
 import mlflow_detmetrics as dm
+from mlflow_detmetrics.cli import main
+from mlflow_detmetrics.formats.thumbnails import Album
 from tests.support.label_files import coco_truth, scene_of, scenes, scratch, write
 
 
@@ -63,6 +67,7 @@ def test_an_untidy_data_set_root(tmp_path):
         (xml(an_object("")), "has no <name>"),
         ("<annotations/>", "not Pascal VOC"),
         ("", "cannot be read as XML"),
+        (xml(an_object("café")).encode("cp1252"), "saved as UTF-8"),
     ],
     ids=lambda value: value[:30],
 )
@@ -77,3 +82,87 @@ def test_a_huge_file_is_refused_unread(tmp_path, name):
         sparse.truncate(9 << 30)
     with pytest.raises(dm.InputError, match=r"has 9,216\.0 MiB, and the limit"):
         dm.read_truth(tmp_path / name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "windows-1252"])
+def test_a_declared_encoding(tmp_path, encoding):
+    text = f'<?xml version="1.0" encoding="{encoding}"?>{xml(an_object("café"))}'
+    truth = dm.read_truth(write(tmp_path, {"a.xml": text.encode(encoding)}))
+    assert truth.classes.labels == ("café",)
+
+
+SPLITS = {
+    "Annotations/a.1.xml": xml(an_object()),
+    "Annotations/day/café b.xml": xml(an_object("dog")),
+    "Annotations/c.xml": xml(an_object()),
+    "ImageSets/Main/train.txt": "c\n",
+    "ImageSets/Main/val.txt": "\ufeffa.1\r\nday\\cafe\u0301 b \r\n\r\n",
+}
+
+
+def test_an_image_set_chooses_its_images(tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path, SPLITS) / "ImageSets" / "Main")
+    truth = dm.read_truth("val.txt")
+    assert scene_of(truth) == {
+        "a.1": [("cat", (1, 2, 10, 20))],
+        "café b": [("dog", (1, 2, 10, 20))],
+    }
+    assert truth.notes == ()
+
+
+@pytest.mark.parametrize("source", [".", "Annotations"])
+def test_reading_all_splits_at_once_is_noted(tmp_path, source):
+    (note,) = dm.read_truth(write(tmp_path, SPLITS) / source).notes
+    assert "whatever its split" in note
+    assert "ImageSets/Main/val.txt" in note
+
+
+@pytest.mark.parametrize(
+    ("listed", "message"),
+    [("c -1\nc\n", r"Main/val.txt lists 1 image .*\('c -1'\)"), ("\n", "lists no images")],
+)
+def test_an_image_set_must_list_images_that_are_there(tmp_path, listed, message):
+    write(tmp_path, SPLITS | {"ImageSets/Main/val.txt": listed})
+    with pytest.raises(dm.InputError, match=message):
+        dm.read_truth(tmp_path / "ImageSets/Main/val.txt")
+
+
+def test_a_filename_with_dots_and_no_suffix(tmp_path):
+    files = {f"clip.{n}.xml": xml(f"<filename>clip.{n}</filename>") for n in (1, 2)}
+    files["b.jpg.xml"] = xml(r"<filename>C:\photos\b.jpg</filename>")
+    assert dm.read_truth(write(tmp_path, files)).images.keys == ("b", "clip.1", "clip.2")
+
+
+def cvat_rotation(degrees):
+    attribute = f"<attribute><name>rotation</name><value>{degrees}</value></attribute>"
+    return xml(an_object(extra=f"<attributes>{attribute}</attributes>"))
+
+
+def test_boxes_rotated_in_cvat_are_refused(tmp_path):
+    assert len(dm.read_truth(write(tmp_path, {"a.xml": cvat_rotation(0.0)}))) == 1
+    with pytest.raises(dm.InputError, match=r"line 2: .*30\.5 degrees\. Rotated boxes"):
+        dm.read_truth(write(tmp_path, {"a.xml": cvat_rotation(30.5)}))
+
+
+def test_the_command_line_passes_over_a_label_map(tmp_path, monkeypatch):
+    files = {
+        "cvat/Annotations/a.xml": xml(an_object()),
+        "cvat/labelmap.txt": "# label:color_rgb:parts:actions\ncat:250,50,83::\n",
+        "found/a.txt": "cat .9 1 2 10 20",
+    }
+    monkeypatch.chdir(write(tmp_path, files))
+    command = ["eval", "cvat", "found", "--box-format", "xywh", "--no-log", "--json"]
+    outcome = CliRunner().invoke(main, command)
+    assert json.loads(outcome.stdout)["summary"]["mAP"] == pytest.approx(1)
+
+
+def test_a_photo_is_found_beside_its_renamed_xml(tmp_path):
+    size = "<size><width>30</width><height>40</height></size>"
+    write(tmp_path, {"a.xml": xml("<filename>old.jpg</filename>", size), "a.jpg": (30, 40)})
+    (image,) = dm.read_truth(tmp_path).images
+    assert Album(tmp_path).thumbnail(image).size == (30, 40)
+
+
+def test_a_folder_of_splits_is_refused_with_what_to_give(tmp_path):
+    with pytest.raises(dm.InputError, match="folder of one split's labels"):
+        dm.read_truth(write(tmp_path, {"train/a.xml": xml(), "valid/b.xml": xml()}))

@@ -103,6 +103,12 @@ def test_sizes_respect_exif_rotation(tmp_path, suffix):
     assert scene_of(dm.read_truth(write(tmp_path, {"a.txt": BOX}), class_names=["cat"])) == CAT
 
 
+@pytest.mark.parametrize("block", [b"not a header", b"II*\0"])
+def test_a_photo_with_damaged_exif_is_upright(tmp_path, block):
+    Image.new("L", SIZE).save(tmp_path / "a.jpg", dpi=(72, 72), exif=b"Exif\0\0" + block)
+    assert scene_of(dm.read_truth(write(tmp_path, {"a.txt": BOX}), class_names=["cat"])) == CAT
+
+
 @pytest.mark.parametrize(
     ("line", "yaml", "options"),
     [
@@ -133,6 +139,8 @@ def test_polygons_and_poses(tmp_path, line, yaml, options):
         ("0 .5 .5 -.2 .2", "", "size is negative"),
         (BOX, "kpt_shape: [17, 3]", "55 numbers"),
         (BOX, "nc: 3\nnames: [cat]", "`nc` is 3"),
+        (BOX, "nc: 1000001", "limit is 1,000,000 classes"),
+        (BOX, f"a: &a {'x' * 3000}\nnames: [{'*a, ' * 1000}]", "aliases repeat more than 2 MiB"),
         (BOX, "a: " + "[" * 1000, "deeper than the limit of 32"),
         (
             BOX,
@@ -197,3 +205,43 @@ def test_rotated_results_are_refused_by_name():
     row = {"image_id": 6, "category_id": 1, "score": 1, "rbox": [5, 5, 2, 2, 0.3]}
     with pytest.raises(dm.InputError, match="Rotated boxes"):
         dm.evaluate(coco_truth(CAT), [row])
+
+
+def test_a_labels_folder_has_the_subfolders_of_its_photos(tmp_path):
+    files = {"images/a.jpg": SIZE, "images/night/b.jpg": SIZE}
+    write(tmp_path, files | {"labels/a.txt": BOX, "labels/night/b.txt": BOX})
+    truth = dm.read_truth(tmp_path / "labels", class_names=["cat"])
+    assert scene_of(truth) == {"a": CAT["a"], "b": CAT["a"]}
+
+
+@pytest.mark.parametrize("layout", ["test/{}", "{}/test"])
+def test_another_split_is_read_by_its_labels_folder(tmp_path, layout):
+    images, labels = layout.format("images"), layout.format("labels")
+    write(tmp_path, {f"{images}/a.jpg": SIZE, f"{labels}/a.txt": BOX})
+    write(tmp_path, {"data.yaml": "val: elsewhere\nnames: [cat]"})
+    assert scene_of(dm.read_truth(tmp_path / labels)) == CAT
+
+
+@pytest.mark.parametrize("listing", ["images\\._a.jpg\nimages\\a.jpg", "data/images/a.jpg"])
+def test_listings_from_windows_and_cvat(tmp_path, listing):
+    data_set(tmp_path, {"a": BOX})
+    files = {"data.yaml": "val: val.txt\nnames: [cat]", "val.txt": listing, "images/._a.jpg": b"\0"}
+    assert scene_of(dm.read_truth(write(tmp_path, files))) == CAT
+
+
+def test_json_never_passes_for_a_list_of_names(tmp_path):
+    names = write(tmp_path, {"notes.json": '{\n"0": "cat"\n}'}) / "notes.json"
+    with pytest.raises(dm.InputError, match=r"notes\.json is JSON.*one name a line"):
+        dm.read_truth(data_set(tmp_path, {"a": BOX}), class_names=names)
+
+
+def test_names_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path, {"~old/a.txt": BOX, "~photos/a.jpg": SIZE, "~names": "cat"}))
+    assert scene_of(dm.read_truth("~old", photos="~photos", class_names="~names")) == CAT
+
+
+@pytest.mark.parametrize("source", ["run", "run/labels"])
+def test_a_run_that_detected_nothing_is_noted(tmp_path, source):
+    (tmp_path / "run/labels").mkdir(parents=True)
+    found = dm.read_predictions(tmp_path / source, coco_truth(CAT))
+    assert found.notes == ("The folder labels is empty: nothing was detected.",)
