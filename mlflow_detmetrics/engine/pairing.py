@@ -39,6 +39,10 @@ class Pairs(NamedTuple):
     def take(self, rows: IntArray) -> "Pairs":
         return Pairs(self.detection.take(rows), self.object.take(rows), self.iou.take(rows))
 
+    def from_overlap(self, threshold: float) -> "Pairs":
+        """The pairs that overlap by `threshold` or more."""
+        return self.take(np.flatnonzero(self.iou >= threshold))
+
     def best_of_each_detection(self) -> "Pairs":
         """Each detection's pair of highest overlap, the first on a tie."""
         order = order_by_score(self.detection, self.iou)
@@ -151,7 +155,7 @@ def _centres(boxes: FloatArray) -> FloatArray:
 
 def _measured(overlap: Overlap, detections: IntArray, objects: IntArray, threshold: float) -> Pairs:
     pairs = Pairs(detections, objects, overlap.measure(detections, objects, threshold))
-    return pairs.take(np.flatnonzero(pairs.iou >= threshold))
+    return pairs.from_overlap(threshold)
 
 
 def _joined(parts: Sequence[Pairs]) -> Pairs:

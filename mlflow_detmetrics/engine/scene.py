@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Array, BoolArray, IntArray
+from ..data.arrays import Array, BoolArray, IntArray, changes
 from ..data.predictions import Predictions
 from ..data.truth import Truth
 from ..geometry.overlap import Overlap
@@ -46,6 +46,7 @@ class Scene:
         present: `(G,)` whether an object takes part at all.
         wanted: `(bands, G)` whether an object is to be found. The others are ignored.
         reusable: `(G,)` whether an object can absorb any number of detections.
+        candidates: The pairs that overlap by the protocol's lowest threshold.
     """
 
     truth: Truth
@@ -58,6 +59,7 @@ class Scene:
     present: BoolArray
     wanted: BoolArray
     reusable: BoolArray
+    candidates: Pairs
 
     def objects_by_class(self, band: int = 0) -> IntArray:
         """`(K,)` how many objects are to be found."""
@@ -72,13 +74,15 @@ class Scene:
 
     def pairs(self, iou: float) -> Pairs:
         """The detections and objects of one class that overlap by `iou`."""
+        if iou >= self.protocol.iou_thresholds[0]:
+            return self.candidates.from_overlap(min(iou, HIGHEST_THRESHOLD))
         sides = Side(self.predictions, self.scored), Side(self.truth, self.present)
-        pairs = find_pairs(self.overlap, *sides, min(iou, HIGHEST_THRESHOLD))
-        return pairs.best_of_each_detection() if self.protocol.pascal_rules else pairs
+        return _class_pairs(self.overlap, *sides, self.protocol, iou)
 
     def match_once(self, pairs: Pairs, iou: float, wanted: BoolArray) -> tuple[Pairs, Pairs]:
         """The hits and the absorbed among `pairs`, at one threshold. `wanted` is `(G,)`."""
-        rows = np.unique(pairs.detection)
+        rows = np.sort(pairs.detection)
+        rows = rows.compress(changes(rows))
         ranking = rows.take(order_by_score(np.zeros_like(rows), self.predictions.scores.take(rows)))
         queue, _ = queue_up(pairs, ranking, len(self.predictions))
         matched, hit, absorbed = match(queue, (iou,), wanted[None], self.reusable)
@@ -114,6 +118,7 @@ def set_scene(truth: Truth, predictions: Predictions, protocol: Protocol) -> Sce
         scored &= looked_for & (areas > 0)
         counts &= exhaustive
     counts &= scored
+    sides = Side(predictions, scored), Side(truth, present)
     return Scene(
         truth=truth,
         predictions=predictions,
@@ -125,4 +130,12 @@ def set_scene(truth: Truth, predictions: Predictions, protocol: Protocol) -> Sce
         present=present,
         wanted=wanted,
         reusable=reusable,
+        candidates=_class_pairs(overlap, *sides, protocol, protocol.iou_thresholds[0]),
     )
+
+
+def _class_pairs(
+    overlap: Overlap, detections: Side, objects: Side, protocol: Protocol, iou: float
+) -> Pairs:
+    pairs = find_pairs(overlap, detections, objects, min(iou, HIGHEST_THRESHOLD))
+    return pairs.best_of_each_detection() if protocol.pascal_rules else pairs

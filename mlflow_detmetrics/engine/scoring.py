@@ -1,5 +1,6 @@
 """Runs the stages in turn: rank, pair, match, accumulate."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -70,12 +71,9 @@ def match_all(truth: Truth, predictions: Predictions, protocol: Protocol) -> Mat
         detections = np.bincount(predictions.label, minlength=len(truth.classes))
         return order_by_score(predictions.label, predictions.scores), prefix_sums(detections)
 
-    def pair() -> tuple[Scene, Pairs]:
-        scene = set_scene(truth, predictions, protocol)
-        return scene, scene.pairs(protocol.iou_thresholds[0])
-
-    (ranking, class_places), (scene, pairs) = side_by_side(rank, pair, len(predictions))
-    queue, places = queue_up(pairs, ranking, len(predictions))
+    pair = partial(set_scene, truth, predictions, protocol)
+    (ranking, class_places), scene = side_by_side(rank, pair, len(predictions))
+    queue, places = queue_up(scene.candidates, ranking, len(predictions))
     matches = match(queue, protocol.iou_thresholds, scene.wanted, scene.reusable)
     queue, places = queue.take(matches.rows), places.take(matches.rows)
     return Matched(scene, ranking, class_places, queue, places, matches)
