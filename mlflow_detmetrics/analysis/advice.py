@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import counted
-from .errors import ErrorKind
+from .bootstrap import FEWEST_IMAGES
+from .error_guide import ERROR_KINDS, commonest_classes, costliest
+from .errors import foreground_map
 from .review import Review
 
 _FEWEST_OBJECTS = 5  # With fewer, a class's AP is mostly chance.
-_FEWEST_IMAGES = 5
+_FEWEST_SURE_DETECTIONS = 20
 _WEAK = 0.75  # Of the mAP that it is compared with.
 _SLIGHT_GAIN = 0.005
 _HIGH_RATE = 0.9
@@ -27,69 +29,16 @@ class Advice(NamedTuple):
     action: str
 
 
-class Explanation(NamedTuple):
-    name: str
-    meaning: str
-    remedy: str
-
-
-ERROR_KINDS = {
-    "classification": Explanation(
-        "Misclassification",
-        "a detection on an object of another class",
-        "Check that the confused classes are labelled consistently, and add examples of them.",
-    ),
-    "localization": Explanation(
-        "Poor localisation",
-        "the right class with too little overlap",
-        "Try a higher input resolution or more weight on the localisation loss, and check that "
-        "the labels fit their objects tightly.",
-    ),
-    "both": Explanation(
-        "Wrong class and place",
-        "a detection near an object of another class",
-        "This usually shrinks with longer training or a larger model.",
-    ),
-    "duplicate": Explanation(
-        "Duplication",
-        "a second detection of an object already found",
-        "Apply non-maximum suppression, or lower its overlap threshold.",
-    ),
-    "background": Explanation(
-        "Background detections",
-        "a detection where nothing is labelled",
-        "Look among the false alarms for real objects that lack a label. If there are none, "
-        "train with more images of such backgrounds.",
-    ),
-    "missed": Explanation(
-        "Missed objects",
-        "an object with no usable detection at any score",
-        "Add training examples of these classes, try a higher input resolution, and keep "
-        "low-scoring detections.",
-    ),
-}
-
-
 def advise(review: Review) -> list[Advice]:
     """The findings, the most pressing first."""
-    if not review.sweep.objects:
+    if not review.point.sweep.objects:
         action = "Check that the truth is the right file, and that it has annotations."
         return [Advice("summary", "The truth has no objects to find, so mAP is undefined.", action)]
-    if not len(review.sweep.scores):
+    if not len(review.point.sweep.scores):
         action = "Keep detections down to a score of about 0.001, and check the predictions' ids."
         return [Advice("summary", "No detection counts, so every object is missed.", action)]
     advisers = _errors, _sizes, _classes, _slices, _confusion, _threshold, _calibration, _sample
     return [advice for adviser in advisers for advice in adviser(review)]
-
-
-def costliest(errors: dict[str, ErrorKind]) -> list[tuple[str, ErrorKind]]:
-    return sorted(errors.items(), key=lambda each: -(each[1].gain or 0))
-
-
-def commonest_classes(error: ErrorKind) -> list[str]:
-    """The three classes that have most of these errors, with their counts."""
-    ranked = sorted(error.per_class.items(), key=lambda each: -each[1])
-    return [f"{name} ({count:,})" for name, count in ranked[:3]]
 
 
 def _errors(review: Review) -> Iterator[Advice]:
@@ -112,13 +61,13 @@ def _errors(review: Review) -> Iterator[Advice]:
 
 
 def _without_a_culprit(review: Review) -> str:
-    if (review.result.pr_curves.mean_average_precision(0) or 0) < 0.5:
+    if (foreground_map(review.result) or 0) < 0.5:
         return "The detections have little to do with the truth. Check the set-up, or train longer."
     return "Any further gain lies in a tighter fit, or in harder test images."
 
 
 def _sizes(review: Review) -> Iterator[Advice]:
-    bands = [band.name for band in review.result.protocol.bands[1:]]
+    bands = {band.name: (band.low, band.high) for band in review.result.protocol.bands[1:]}
     values = {name: review.result.summary.get(f"mAP_{name}") for name in bands}
     if gap := _gap({name: value for name, value in values.items() if value is not None}):
         weak, strong = gap
@@ -128,7 +77,7 @@ def _sizes(review: Review) -> Iterator[Advice]:
         )
         action = (
             "Raise the input resolution, or cut the images into tiles."
-            if bands.index(weak) < bands.index(strong)
+            if bands[weak] < bands[strong]
             else "Add training examples of that size, or widen the scale augmentation."
         )
         yield Advice("summary", finding, action)
@@ -157,7 +106,7 @@ def _slices(review: Review) -> Iterator[Advice]:
         values = {
             "missing" if each.value is None else str(each.value): mean_ap
             for each in group
-            if each.images >= _FEWEST_IMAGES and (mean_ap := each.summary["mAP"]) is not None
+            if each.images >= FEWEST_IMAGES and (mean_ap := each.summary["mAP"]) is not None
         }
         if gap := _gap(values):
             weak, strong = gap
@@ -178,18 +127,18 @@ def _confusion(review: Review) -> Iterator[Advice]:
 
 def _threshold(review: Review) -> Iterator[Advice]:
     point, stops = review.point, review.stops
-    best = review.sweep.best_threshold(beta=1)
-    if stops is None or best is None or not len(review.sweep.hit_scores):
+    best = point.sweep.best_threshold(beta=1)
+    if stops is None or best is None or not len(point.sweep.hit_scores):
         return
     rates = f"finds {point.recall:.0%} of the objects"
     if point.precision is not None:
         rates += f", and {point.precision:.0%} of its detections are right"
     if point.score_threshold == best:
-        finding = f"Deploy with a score threshold of {review.threshold}."
+        finding = f"Deploy with a score threshold of {point.short_threshold}."
         action = f"There the model {rates}: the best F1 on this data ({point.f_score:.3f})."
     else:
         finding = f"At your score threshold of {point.score_threshold}, the model {rates}."
-        action = f"The best F1 on this data is at about {best:.3g}."
+        action = f"The best F1 on this data is at {point.sweep.shortened(best)}."
     for name, other, at in (
         ("precision", "recall", np.flatnonzero(stops.precision >= _HIGH_RATE)[:1]),
         ("recall", "precision", np.flatnonzero(stops.recall >= _HIGH_RATE)[-1:]),
@@ -207,7 +156,7 @@ def _calibration(review: Review) -> Iterator[Advice]:
     if (bins := review.calibration) is None:
         return
     sure = (bins.edges[:-1] >= 0.5) & (bins.detections > 0)
-    if bins.detections[sure].sum() < 4 * _FEWEST_OBJECTS:
+    if bins.detections[sure].sum() < _FEWEST_SURE_DETECTIONS:
         return
     promised, right = (
         np.average(column[sure], weights=bins.detections[sure])

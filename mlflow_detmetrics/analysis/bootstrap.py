@@ -16,18 +16,17 @@ _DRAWS_PER_JOB = 12
 
 
 class Difference(NamedTuple):
-    """`delta` is candidate − baseline, within `low` to `high` at 95%. None where undefined."""
+    """`delta` is candidate − baseline, within `low` to `high` at 95%. None where undefined.
+
+    It is `significant` if the interval lies on one side of zero, and rests on enough images.
+    """
 
     baseline: float | None
     candidate: float | None
-    delta: float | None
-    low: float | None
-    high: float | None
-
-    @property
-    def significant(self) -> bool:
-        """Whether the interval lies wholly on one side of zero."""
-        return self.low is not None and self.high is not None and (self.low > 0 or self.high < 0)
+    delta: float | None = None
+    low: float | None = None
+    high: float | None = None
+    significant: bool = False
 
 
 def paired_bootstrap(
@@ -36,7 +35,7 @@ def paired_bootstrap(
     *,
     resamples: int,
     seed: int,
-    advance: Callable[[int], None] = lambda draws: None,
+    advance: Callable[[int], None],
 ) -> tuple[dict[str, Difference], dict[str, Difference]]:
     """The difference in each summary number, and in each class's AP. Both share their truth.
 
@@ -56,8 +55,9 @@ def paired_bootstrap(
 
     work = (len(baseline.predictions) + len(candidate.predictions)) * 4
     deltas = np.concatenate(thread_map(differences, range(0, resamples, _DRAWS_PER_JOB), work))
-    found = list(map(_difference, sides[0].observed, sides[1].observed, deltas.T))
-    keys = list(baseline.summary)
+    keys, images_of = list(baseline.summary), _images_by_class(baseline)
+    support = [images] * len(keys) + [images_of[name] for name in classes]
+    found = list(map(_difference, sides[0].observed, sides[1].observed, deltas.T, support))
     by_class = dict(zip(classes, found[len(keys) :], strict=True))
     return dict(zip(keys, found, strict=False)), by_class
 
@@ -87,9 +87,21 @@ class _Resampler:
         return np.array(rows)
 
 
-def _difference(baseline: float | None, candidate: float | None, deltas: FloatArray) -> Difference:
+def _images_by_class(result: Evaluation) -> dict[str, int]:
+    """How many images have objects of each class. In only one, its interval has no width."""
+    truth, wanted = result.truth, result.scene.wanted[0]
+    label, _ = np.unique([truth.label[wanted], truth.image[wanted]], axis=1)
+    counts = np.bincount(label, minlength=len(truth.classes))
+    return dict(zip(truth.classes.labels, counts.tolist(), strict=True))
+
+
+def _difference(
+    baseline: float | None, candidate: float | None, deltas: FloatArray, images: int
+) -> Difference:
     if baseline is None or candidate is None:
-        return Difference(baseline, candidate, None, None, None)
+        return Difference(baseline, candidate)
     deltas = deltas[~np.isnan(deltas)]
     low, high = np.percentile(deltas, [2.5, 97.5]) if len(deltas) else (np.nan, np.nan)
-    return Difference(baseline, candidate, candidate - baseline, defined(low), defined(high))
+    significant = images >= FEWEST_IMAGES and bool(low > 0 or high < 0)
+    delta = candidate - baseline
+    return Difference(baseline, candidate, delta, defined(low), defined(high), significant)

@@ -36,6 +36,11 @@ class _Outcomes(NamedTuple):
     false_positives: BoolArray
     objects: IntArray
 
+    @classmethod
+    def of(cls, scene: Scene, assignment: Assignment) -> "_Outcomes":
+        fates = assignment.is_hit(), assignment.false_positives
+        return cls(scene.predictions.label, *fates, scene.objects_by_class())
+
 
 def error_breakdown(result: Evaluation) -> dict[str, ErrorKind]:
     """Sort every false positive and missed object at IoU 0.5 into a kind, and price each kind.
@@ -51,8 +56,7 @@ def error_breakdown(result: Evaluation) -> dict[str, ErrorKind]:
     missed = free.copy()
     missed[target[curable]] = False
 
-    hits = assignment.is_hit()
-    as_is = _Outcomes(predictions.label, hits, assignment.false_positives, scene.objects_by_class())
+    as_is = _Outcomes.of(scene, assignment)
     before = _mean_ap(scene, as_is, as_is.objects > 0)
 
     def priced(labels: IntArray, fixed: _Outcomes) -> ErrorKind:
@@ -67,11 +71,17 @@ def error_breakdown(result: Evaluation) -> dict[str, ErrorKind]:
         cured, label = np.flatnonzero(errors & curable), predictions.label.copy()
         label[cured] = truth.label[target[cured]]
         fixed = _Outcomes(
-            label, hits | (errors & curable), as_is.false_positives & ~errors, as_is.objects
+            label, as_is.hits | (errors & curable), as_is.false_positives & ~errors, as_is.objects
         )
         breakdown[name] = priced(predictions.label[errors], fixed)
     left = as_is.objects - np.bincount(truth.label[missed], minlength=len(truth.classes))
     return breakdown | {"missed": priced(truth.label[missed], as_is._replace(objects=left))}
+
+
+def foreground_map(result: Evaluation) -> float | None:
+    """The mAP_50 that the gains add to, whichever thresholds were scored."""
+    scene = result.scene
+    return defined_mean(ap_of_outcomes(scene, *_Outcomes.of(scene, scene.assign(FOREGROUND_IOU))))
 
 
 def _sort_false_positives(

@@ -5,8 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..data.arrays import BoolArray
-from ..data.catalog import ImageInfo
+from ..data.arrays import BoolArray, IntArray
+from ..data.catalog import ImageInfo, Images
 from ..data.instances import Instances
 from ..engine.evaluation import Evaluation
 from ..errors import InputError, check_argument, quote
@@ -35,20 +35,8 @@ class ImageReview(NamedTuple):
 
 def per_image(result: Evaluation, point: OperatingPoint) -> list[dict[str, Any]]:
     """A row for each image: `image_id`, `file_name`, `TP`, `FP`, `FN`. They sum to `point`'s."""
-    check_argument("result", result, Evaluation, made_by="evaluate")
-    check_argument("point", point, OperatingPoint, made_by="operating_point")
-    truth, predictions, outcomes = result.truth, result.predictions, point.outcomes
-    if point.classes is not truth.classes or len(outcomes.false_alarms) != len(predictions):
-        raise InputError("point is of another result. Give operating_point(result).")
-    chosen = predictions.image[outcomes.hits.detection], predictions.image[outcomes.false_alarms]
-    images = *chosen, truth.image[outcomes.missed]
-    counts = (np.bincount(each, minlength=len(truth.images)).tolist() for each in images)
-    return [
-        {"image_id": key, "file_name": image.name, "TP": hits, "FP": wrong, "FN": missed}
-        for key, image, hits, wrong, missed in zip(
-            truth.images.ids, truth.images, *counts, strict=True
-        )
-    ]
+    counts = _counts(result, point).tolist()
+    return [_row(result.truth.images, at, each) for at, each in enumerate(counts)]
 
 
 def worst_images(
@@ -57,23 +45,42 @@ def worst_images(
     """The images with the most false alarms and misses, the worst first."""
     if not (isinstance(count, Integral) and count >= 0):
         raise InputError(f"count is {quote(count)}. Give a whole number from 0.")
-    rows = per_image(result, point)
-    mistakes = np.array([row["FP"] + row["FN"] for row in rows])
+    counts = _counts(result, point)
+    mistakes = counts[:, 1:].sum(axis=1)
     worst = [at for at in np.argsort(-mistakes, kind="stable")[:count].tolist() if mistakes[at]]
-    truth, predictions, outcomes = result.truth, result.predictions, point.outcomes
-    hits = np.zeros(len(predictions), bool)
-    hits[outcomes.hits.detection] = True
+    truth, predictions, (kept, missed) = result.truth, result.predictions, point.outcomes
     layers = [
-        ("found", truth, result.scene.wanted[0] & ~outcomes.missed),
-        ("hit", predictions, hits),
-        ("missed", truth, outcomes.missed),
-        ("false alarm", predictions, outcomes.false_alarms),
+        ("found", truth, result.scene.wanted[0] & ~missed),
+        ("hit", predictions, kept.is_hit()),
+        ("missed", truth, missed),
+        ("false alarm", predictions, kept.false_positives),
     ]
     reviews = []
     for at in worst:
         image, marks = truth.images.entries[at], [m for layer in layers for m in _marks(at, *layer)]
-        reviews.append(ImageReview(image, _size(image, marks), rows[at], marks))
+        row = _row(truth.images, at, counts[at].tolist())
+        reviews.append(ImageReview(image, _size(image, marks), row, marks))
     return reviews
+
+
+def _counts(result: Evaluation, point: OperatingPoint) -> IntArray:
+    """The hits, false alarms and misses of each image. `(images, 3)`."""
+    check_argument("result", result, Evaluation, made_by="evaluate")
+    check_argument("point", point, OperatingPoint, made_by="operating_point")
+    truth, predictions, (kept, missed) = result.truth, result.predictions, point.outcomes
+    if point.classes is not truth.classes or len(kept.false_positives) != len(predictions):
+        raise InputError("point is of another result. Give operating_point(result).")
+    images = (
+        predictions.image[kept.hits.detection],
+        predictions.image[kept.false_positives],
+        truth.image[missed],
+    )
+    return np.column_stack([np.bincount(each, minlength=len(truth.images)) for each in images])
+
+
+def _row(images: Images, at: int, counts: list[int]) -> dict[str, Any]:
+    identity = {"image_id": images.ids[at], "file_name": images.entries[at].name}
+    return identity | dict(zip(("TP", "FP", "FN"), counts, strict=True))
 
 
 def _marks(image: int, kind: Any, instances: Instances, chosen: BoolArray) -> list[Mark]:

@@ -10,7 +10,6 @@ import numpy as np
 from ..data.arrays import Array, BoolArray, IntArray, defined, ratio
 from ..data.catalog import Classes
 from ..engine.evaluation import Evaluation
-from ..engine.pairing import Pairs
 from ..engine.scene import Assignment, Scene
 from ..engine.settings import checked_iou
 from ..errors import InputError, check_argument, quote
@@ -18,10 +17,9 @@ from .sweep import ScoreCurve, ScoreSweep, rates
 
 
 class Outcomes(NamedTuple):
-    """What became of the kept detections and of the objects. The flags are `(N,)` and `(G,)`."""
+    """What became of the detections that are `kept`, and `(G,)` which objects they `missed`."""
 
-    hits: Pairs
-    false_alarms: BoolArray
+    kept: Assignment
     missed: BoolArray
 
 
@@ -50,12 +48,18 @@ class OperatingPoint:
     confusion_matrix: IntArray
     classes: Classes
     curve: ScoreCurve
+    sweep: ScoreSweep
     outcomes: Outcomes
 
     @property
     def labels(self) -> list[str]:
         """The names of the matrix's rows and columns."""
         return [*self.classes.labels, "background"]
+
+    @property
+    def short_threshold(self) -> float | None:
+        """The threshold to show. Unlike a rounded one, it keeps the very same detections."""
+        return None if self.score_threshold is None else self.sweep.shortened(self.score_threshold)
 
     def __repr__(self) -> str:
         shown = "iou", "score_threshold", "precision", "recall", "f_score", "accuracy"
@@ -99,6 +103,7 @@ def operating_point(
         confusion_matrix=matrix,
         classes=scene.truth.classes,
         outcomes=outcomes,
+        sweep=sweep,
         curve=sweep.at(sweep.sample(), beta),
     )
 
@@ -111,13 +116,13 @@ def check_score_threshold(value: Any) -> None:
 def _outcomes(scene: Scene, assignment: Assignment, score_threshold: float) -> Outcomes:
     kept = scene.predictions.scores >= score_threshold
     hits = assignment.hits.take(np.flatnonzero(kept.take(assignment.hits.detection)))
-    return Outcomes(hits, assignment.false_positives & kept, scene.unfound(hits))
+    return Outcomes(Assignment(hits, assignment.false_positives & kept), scene.unfound(hits))
 
 
 def _confusion_matrix(scene: Scene, outcomes: Outcomes, iou: float) -> IntArray:
     """The protocol's own hits, then leftovers matched across classes, then the background."""
     truth, predictions = scene.truth, scene.predictions
-    hits, stray, missed = outcomes.hits, outcomes.false_alarms.copy(), outcomes.missed.copy()
+    stray, missed = outcomes.kept.false_positives.copy(), outcomes.missed.copy()
     pairs = scene.pairs_of_any_class(stray, missed, iou)
     pairs = pairs.take(
         np.flatnonzero(predictions.label[pairs.detection] != truth.label[pairs.object])
@@ -127,7 +132,7 @@ def _confusion_matrix(scene: Scene, outcomes: Outcomes, iou: float) -> IntArray:
 
     background = len(truth.classes)
     matrix = np.zeros((background + 1, background + 1), np.int64)
-    for matched in (hits, mixed_up):
+    for matched in (outcomes.kept.hits, mixed_up):
         np.add.at(matrix, (truth.label[matched.object], predictions.label[matched.detection]), 1)
     matrix[background, :-1] = np.bincount(predictions.label[stray], minlength=background)
     matrix[:-1, background] = np.bincount(truth.label[missed], minlength=background)

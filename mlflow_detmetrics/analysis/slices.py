@@ -41,6 +41,12 @@ def slices(result: Evaluation, by: str | Mapping[Any, Iterable[Any]]) -> dict[An
             f"That makes {len(members):,} slices; the limit is {MOST_SLICES:,}. "
             "Group the values into fewer."
         )
+    return summarise_slices(result, members)
+
+
+def summarise_slices(result: Evaluation, members: Mapping[Any, IntArray]) -> dict[Any, Summary]:
+    """The summary for each array of positions among the truth's images."""
+    images = result.truth.images
     reweighting, names, summaries = Reweighting(result), list(members), []
     for first in range(0, len(names), _SLICES_AT_ONCE):
         weights = np.zeros((len(names[first : first + _SLICES_AT_ONCE]), len(images)), np.int64)

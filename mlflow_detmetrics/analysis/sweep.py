@@ -1,6 +1,7 @@
 """Precision, recall and F-score as functions of the score threshold."""
 
 from collections.abc import Iterator
+from decimal import ROUND_FLOOR, Context
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,14 @@ class ScoreSweep(NamedTuple):
         ties = curve.f_score >= curve.f_score.max() * (1 - 1e-15)  # Equal but for rounding.
         return float(curve.scores[ties].max())
 
+    def shortened(self, threshold: float) -> float:
+        """A threshold that is a score, cut to the fewest digits that keep the same detections."""
+        if threshold not in self.scores:
+            return threshold
+        dropped = self.scores[: np.searchsorted(self.scores, threshold)].max(initial=-np.inf)
+        shorter = (rounded_down(threshold, digits) for digits in range(2, 17))
+        return next((each for each in shorter if each > dropped), threshold)
+
     def sample(self) -> FloatArray:
         """Thresholds that draw a smooth curve: evenly spread, and dense where the hits are."""
         if not len(self.scores):
@@ -70,3 +79,8 @@ def rates(hits: Array, kept: Array, objects: Array, beta: float) -> tuple[FloatA
     """Precision, recall and F-score."""
     f_score = ratio((1 + beta**2) * hits, beta**2 * objects + kept)
     return ratio(hits, kept), ratio(hits, objects), f_score
+
+
+def rounded_down(value: float, digits: int) -> float:
+    """To that many significant digits."""
+    return float(Context(digits, ROUND_FLOOR).create_decimal(str(value)))

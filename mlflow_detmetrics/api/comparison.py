@@ -1,13 +1,12 @@
 """Compares two results."""
 
-from functools import partial
 from typing import Any
 
 from ..analysis.bootstrap import paired_bootstrap
 from ..analysis.comparison import CAVEAT, Differences, why_incomparable
 from ..errors import InputError, quote
 from ..report.tables import comparison_tables
-from ..report.text import as_html, as_text, progress_bar
+from ..report.text import as_html, as_text, printable, progress_bar
 from .result import Result
 
 _MOST_RESAMPLES = 1_000_000
@@ -17,7 +16,7 @@ class Comparison(Differences):
     """Differences that show themselves: as tables in a terminal, as HTML in a notebook."""
 
     def __repr__(self) -> str:
-        return f"<Comparison: {self.verdict}>"
+        return f"<Comparison: {printable(self.verdict)}>"
 
     def __str__(self) -> str:
         return as_text(comparison_tables(self), [self.verdict, CAVEAT])
@@ -53,8 +52,9 @@ def compare_results(
     if reason := why_incomparable(baseline, candidate):
         raise InputError(f"Cannot compare {names[0]} and {names[1]}, because {reason}.")
     with progress_bar("Resampling", resamples) as advance:
-        bootstrap = partial(paired_bootstrap, resamples=resamples, seed=seed, advance=advance)
-        summary, per_class = bootstrap(baseline, candidate)
+        summary, per_class = paired_bootstrap(
+            baseline, candidate, resamples=resamples, seed=seed, advance=advance
+        )
     return Comparison(
         baseline=baseline,
         candidate=candidate,

@@ -44,7 +44,9 @@ def challenge(gate: Gate, result: Result, holder: Holder | None) -> Check:
         return Check(False, f"no gain is significant on fewer than {FEWEST_IMAGES} images")
     comparison = compare_results(holder.result, result)
     gain = comparison.summary.get(key) or comparison.per_class[key.removeprefix("AP/")]
-    sure = gain.low is not None and gain.low > 0
-    margin = f"{'a' if sure else 'no'} significant margin"
+    is_above_zero = gain.low is not None and gain.low > 0
+    if is_above_zero and not gain.significant:
+        return Check(False, f"the class of {key} is in fewer than {FEWEST_IMAGES} images")
+    margin = f"{'a' if is_above_zero else 'no'} significant margin"
     interval = f"95% interval {gain.low or 0:+.4f} to {gain.high or 0:+.4f}"
-    return Check(sure, f"{key} {value:.4f} beats {theirs} by {margin} ({interval})")
+    return Check(is_above_zero, f"{key} {value:.4f} beats {theirs} by {margin} ({interval})")

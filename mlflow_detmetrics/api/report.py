@@ -38,6 +38,8 @@ def write_report(
     Raises:
         InputError: `path` cannot be written, or `photos` is no folder.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path is {quote(path)}. Name the file to write, such as 'report.html'.")
     page, file = report_page(_review(result, photos, score_threshold)), Path(path).expanduser()
     try:
         _write_whole(file.resolve(), page.encode(errors="replace"))

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import __version__
-from ..analysis.advice import ERROR_KINDS, Advice, commonest_classes, costliest
+from ..analysis.advice import Advice
+from ..analysis.error_guide import ERROR_KINDS, commonest_classes, costliest
 from ..analysis.review import Exhibit, Review
 from ..data.arrays import FloatArray, defined
 from ..data.catalog import Classes
@@ -101,7 +102,7 @@ def _slider(review: Review) -> dict[str, Any] | None:
             [round(CHART_WIDTH * x, 1), str(score), *(cell(defined(rate)) for rate in values)]
             for x, score, *values in np.column_stack([across, *stops]).tolist()
         ],
-        "start": int(np.searchsorted(scores, review.threshold or 0)),
+        "start": int(np.searchsorted(scores, review.point.short_threshold or 0)),
         "ticks": [f"{tick:.3g}" for tick in np.linspace(low, high, 6)],
         "lines": {
             name: _polyline(across, values)
@@ -121,11 +122,12 @@ def _reliability(review: Review) -> dict[str, Any] | None:
     }
 
 
-def _tally(classes: Classes, exhibit: Exhibit, kind: str) -> str:
-    """`sheep ×5, cow, …`: the classes of an image's marks of one kind."""
+def _tally(classes: Classes, exhibit: Exhibit, kind: str, total: int) -> str:
+    """`sheep ×5, cow, …`: the classes of an image's marks of one kind, which may not be all."""
     counts = Counter(classes.labels[mark.label] for mark in exhibit.marks if mark.kind == kind)
-    names = [f"{name} ×{count}" if count > 1 else name for name, count in counts.most_common()]
-    return ", ".join(names[:3] + ["…"] * (len(names) > 3))
+    named = dict(counts.most_common(3))
+    names = [f"{name} ×{count}" if count > 1 else name for name, count in named.items()]
+    return ", ".join(names + ["…"] * (sum(named.values()) < total))
 
 
 def _polyline(across: FloatArray, up: FloatArray) -> str:

@@ -1,6 +1,7 @@
 """Renders tables and sentences for a terminal or a notebook. Users' text stays text."""
 
 import io
+import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -44,9 +45,11 @@ def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]
 
 
 def printable(text: str) -> str:
-    """`text` with its control characters spelt out, so that none acts on a terminal."""
+    """`text` with control characters spelt out, and those that standard output cannot encode."""
     hidden = "Cc", "Cs", "Zl", "Zp"
-    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in hidden else c for c in text)
+    inert = "".join(ascii(c)[1:-1] if unicodedata.category(c) in hidden else c for c in text)
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return inert.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _grid(table: Table) -> rich.table.Table:

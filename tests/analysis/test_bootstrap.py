@@ -6,8 +6,10 @@ import pytest
 
 import mlflow_detmetrics as dm
 from mlflow_detmetrics.analysis.bootstrap import draw_weights
+from mlflow_detmetrics.analysis.gate import Holder
+from mlflow_detmetrics.api.judging import challenge
 from tests.support.reference import close_to
-from tests.support.scenes import a_truth, seeded_scene
+from tests.support.scenes import a_truth, an_object, found_exactly, seeded_scene
 from tests.tracking.runs import a_result
 
 
@@ -102,6 +104,25 @@ def test_the_seed_decides_the_draws():
 )
 def test_the_verdict_claims_no_more_than_the_data_shows(images, found, verdict):
     assert verdict in dm.compare(a_result(0, images=images), a_result(found, images=images)).verdict
+
+
+@pytest.mark.parametrize(("images", "significant"), [(4, False), (5, True)])
+def test_nothing_is_significant_on_too_few_images(images, significant):
+    comparison = dm.compare(a_result(0, images=images), a_result(images, images=images))
+    assert comparison.summary["mAP"].low > 0
+    assert comparison.to_dict()["summary"]["mAP"]["significant"] is significant
+    assert {each.significant for each in comparison.per_class.values()} == {significant}
+    assert ("yes" in str(comparison)) == ("significantly" in comparison.verdict) == significant
+
+
+def test_a_class_in_one_image_is_not_significant_and_wins_no_alias():
+    objects = [an_object(image=at, category=min(at, 1)) for at in range(9)]
+    missing, finding = (dm.evaluate(a_truth(objects), found_exactly(r)) for r in ([], objects))
+    rare, common = dm.compare(missing, finding, resamples=50).per_class.values()
+    assert (rare.low, rare.significant, common.low, common.significant) == (1, False, 1, True)
+    for name, passed in (("class 0", False), ("class 1", True)):
+        gate = dm.Gate("model", alias="champion", rank_by=f"AP/{name}", significant=True)
+        assert challenge(gate, finding, Holder("1", missing)).passed == passed
 
 
 def test_without_objects_there_is_no_verdict():

@@ -181,10 +181,10 @@ def test_other_shapes_and_protocols(make, options):
     for seed in range(8):
         result = dm.evaluate(*make(seed), **options)
         errors, point = dm.error_breakdown(result), dm.operating_point(result, score_threshold=0)
-        assert sum(column(errors, "count")[:5]) == point.outcomes.false_alarms.sum()
+        assert sum(column(errors, "count")[:5]) == point.outcomes.kept.false_positives.sum()
         assert errors["missed"].count <= point.outcomes.missed.sum()
 
-        scene, wrong = result.scene, point.outcomes.false_alarms
+        scene, wrong = result.scene, point.outcomes.kept.false_positives
         near = scene.pairs_of_any_class(wrong, scene.wanted[0], 0.1)
         kept = ~wrong & scene.scored
         kept[near.detection] = True

@@ -70,6 +70,16 @@ def test_an_unusable_photo_gives_a_blank_canvas(photos, name):
     assert "could not be read: 1" in (photos.parent / "r.html").read_text()
 
 
+def test_the_picture_counts_missing_photos(photos):
+    def says_so(name, **options):
+        texts = dm.plot_worst_images(result_for(name), **options).axes[0].texts
+        return any("1 photo missing or unreadable" in text.get_text() for text in texts)
+
+    assert says_so("absent.jpg", photos=photos)
+    assert not says_so("cat.jpg", photos=photos)
+    assert not says_so("absent.jpg")
+
+
 @pytest.mark.parametrize(
     ("stated", "expected", "white"),
     [

@@ -11,11 +11,13 @@ from matplotlib.text import Text
 from PIL import Image
 
 import mlflow_detmetrics as dm
+from mlflow_detmetrics.api.result import Source
 from mlflow_detmetrics.report.plots.canvas import BLUE, to_png
 from mlflow_detmetrics.report.plots.confusion import plot_confusion_matrix
 from mlflow_detmetrics.report.plots.fonts import can_draw
 from mlflow_detmetrics.report.plots.pr_curves import plot_pr_curves
 from mlflow_detmetrics.report.plots.score_curves import plot_score_curves
+from tests.support.scenes import a_truth, an_object
 
 pytestmark = pytest.mark.filterwarnings("error:Glyph .* missing")
 
@@ -179,6 +181,12 @@ def test_empty_pictures_say_why(scenes, explanation):
         assert_whole(figure)
 
 
+def test_the_threshold_on_a_picture_keeps_the_same_detections():
+    result = score(["cat"], [(0, 0, 0.999978), (None, 0, 0.99996)])
+    for figure in (*pictures(result)[1:], dm.plot_worst_images(result)):
+        assert "core ≥ 0.99997" in words(figure)
+
+
 def test_names_stay_plain_text():
     names = [r"$\broken{$", "_hidden", "two\nlines\x07"]
     expected = [r"$\broken{$", "_hidden", "two lines"]
@@ -208,6 +216,39 @@ def test_a_name_is_drawn_in_a_font_that_has_it_or_replaced_by_its_id(name):
 
 def test_a_name_that_no_font_has_becomes_its_id():
     assert names_shown([NO_FONT_HAS_THIS, "кошка"]) == ["class 100", "кошка"]
+
+
+@pytest.mark.parametrize("name", ["camera_north_gate_" * 5, "夜間の交差点" * 7])
+def test_a_worst_images_words_stay_on_its_tile(name):
+    scene = a_truth([an_object([90, 10, 9, 9], image=at) for at in range(4)], classes={1: name})
+    for image in scene["images"]:
+        image.update(file_name=f"{name}{image['id']}.jpg", width=100, height=75)
+    figure = dm.plot_worst_images(dm.evaluate(scene, []))
+    assert_whole(figure)
+    _, *texts = figure.axes[0].texts
+    for at, tile in enumerate(figure.axes[0].patches):
+        caption, label = texts[2 * at : 2 * at + 2]
+        assert f"{at}.jpg" in caption.get_text() or not can_draw(name)
+        for text in (caption, label):
+            assert text.get_window_extent().x1 < tile.get_window_extent().x1 + 10
+
+
+@pytest.mark.parametrize("name", ["long_name_" * 9, "夜間の交差点" * 7])
+def test_a_comparisons_names_stay_off_the_other_chart(name):
+    sides = score(["W" * 99], [(0, None, 0)]), all_found(["W" * 99])
+    for side in sides:
+        side.source = Source("0" * 32, name, "val", 3)
+    figure = dm.plot_comparison(dm.compare(*sides, resamples=5))
+    assert_whole(figure)
+    curves, movers = figure.axes
+    assert curves.get_legend().get_window_extent().x1 < curves.bbox.x1
+    assert movers.get_yticklabels()[0].get_window_extent().x0 > curves.bbox.x1
+
+
+def test_a_comparison_without_objects_shows_no_number():
+    empty = score(["cat"], [])
+    figure = dm.plot_comparison(dm.compare(empty, empty, resamples=5))
+    assert legend(figure)[0] == "mAP@0.5 undefined  the baseline"
 
 
 def test_drawing_on_a_thread_neither_needs_nor_changes_the_users_settings(pets):

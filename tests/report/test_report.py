@@ -111,6 +111,27 @@ def test_a_weak_slice_is_named(tmp_path):
     assert "license" not in page
 
 
+def test_loose_boxes_at_a_strict_threshold_are_not_called_unrelated(tmp_path):
+    result = dm.evaluate(
+        a_truth([an_object()]), [a_detection([12, 12, 40, 40])], iou_thresholds=0.9
+    )
+    assert result.summary["mAP"] == 0
+    assert "gain lies in a tighter fit" in findings(page_of(result, tmp_path))
+
+
+def test_the_cure_for_a_weak_size_does_not_depend_on_the_order_of_bands(tmp_path):
+    objects = [an_object([0, 0, 10, 10]), an_object([50, 50, 90, 90])]
+    bands = {"big": (400, 1e10), "tiny": (0, 400)}
+    result = dm.evaluate(a_truth(objects), found_exactly(objects[1:]), area_ranges=bands)
+    assert "for big ones. Raise the input resolution" in findings(page_of(result, tmp_path))
+
+
+def test_a_caption_admits_that_not_every_mistake_is_counted_by_class(tmp_path):
+    found = [a_detection([100, 0, 5, 5])] * 150
+    result = dm.evaluate(a_truth([an_object()]), found, max_detections=300)
+    assert "False alarms: 150 (class 1 ×100, …)" in page_of(result, tmp_path)
+
+
 def test_the_sliders_stops_are_exact(tmp_path):
     result = dm.evaluate(*scenes.seeded_scene())
     stops = json.loads(
@@ -148,6 +169,11 @@ def test_an_unwritable_path_leaves_nothing_behind(path, tmp_path):
     with pytest.raises(dm.InputError, match="cannot be written"):
         dm.write_report(a_result(), tmp_path / path)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_path_that_is_no_path_is_refused():
+    with pytest.raises(dm.InputError, match="path is None"):
+        dm.write_report(a_result(), None)
 
 
 def test_eval_writes_the_report_before_it_logs(store):

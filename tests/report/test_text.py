@@ -1,4 +1,5 @@
 import html
+import io
 
 import pytest
 
@@ -60,3 +61,13 @@ def test_names_in_notes_stay_text():
     result = dm.evaluate(truth, [a_detection(), a_detection(category="<script>\x1b", score=0)])
     assert r"'<script>\x1b'" in str(result)
     assert "<script>" not in result._repr_html_()
+
+
+def test_a_console_gets_what_it_can_encode_in_straight_columns(monkeypatch):
+    console = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr("sys.stdout", console)
+    result = result_of("猫 é")
+    print(result, dm.compare(result, result, resamples=2))
+    _, _, header, _, row, *_ = console.buffer.getvalue().decode("cp1252").splitlines()
+    assert row.startswith(r" \u732b é ")
+    assert len(row) == len(header)

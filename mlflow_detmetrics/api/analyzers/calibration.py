@@ -1,6 +1,6 @@
 """Logs the calibration of a run's last evaluation, where scores are probabilities."""
 
-from typing import Any
+import mlflow_detmetrics as dm
 
 from ...analysis.review import Review
 from ...hooks import hookimpl
@@ -11,10 +11,7 @@ from ..findings import Findings
 def detmetrics_analyze(review: Review, final: bool) -> Findings | None:
     if not final or (bins := review.calibration) is None:
         return None
-
-    def draw() -> Any:
-        from ...report.plots.calibration import plot_calibration
-
-        return plot_calibration(bins)
-
-    return Findings(scalars={"calibration_error": bins.error}, figures={"calibration": draw})
+    return Findings(
+        scalars={"calibration_error": bins.error},
+        figures={"calibration": lambda: dm.plot_calibration(bins)},
+    )

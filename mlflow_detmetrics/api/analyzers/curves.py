@@ -1,6 +1,6 @@
 """Logs the P-R curves: as a picture, and as a metric that MLflow overlays across runs."""
 
-from typing import Any
+import mlflow_detmetrics as dm
 
 from ...hooks import hookimpl
 from ..findings import Findings
@@ -9,14 +9,10 @@ from ..result import Result
 
 @hookimpl
 def detmetrics_analyze(result: Result) -> Findings:
-    def draw() -> Any:
-        from ...report.plots.pr_curves import plot_pr_curves
-
-        return plot_pr_curves(result)
-
     curves = result.pr_curves
     level = curves.level()
     name = f"pr_curve/{result.protocol.overlap_name}_{100 * curves.iou_thresholds[level]:g}"
     return Findings(
-        series={name: curves.mean_precision(level).tolist()}, figures={"pr_curves": draw}
+        series={name: curves.mean_precision(level).tolist()},
+        figures={"pr_curves": lambda: dm.plot_pr_curves(result)},
     )

@@ -1,7 +1,8 @@
 """Logs the operating point: its rates, the confusion matrix, and the choice of threshold."""
 
-from functools import partial
 from typing import Any
+
+import mlflow_detmetrics as dm
 
 from ...analysis.operating_point import OperatingPoint
 from ...hooks import hookimpl
@@ -10,16 +11,6 @@ from ..findings import Findings
 
 @hookimpl
 def detmetrics_analyze(point: OperatingPoint, final: bool) -> Findings:
-    def draw_matrix(*, normalize: bool = False) -> Any:
-        from ...report.plots.confusion import plot_confusion_matrix
-
-        return plot_confusion_matrix(point, normalize=normalize)
-
-    def draw_scores() -> Any:
-        from ...report.plots.score_curves import plot_score_curves
-
-        return plot_score_curves(point)
-
     scalars = {
         "precision": point.precision,
         "recall": point.recall,
@@ -27,10 +18,13 @@ def detmetrics_analyze(point: OperatingPoint, final: bool) -> Findings:
         "accuracy": point.accuracy,
         "score_threshold": point.score_threshold,
     }
-    figures = {"confusion_matrix": draw_matrix, "score_curves": draw_scores}
+    figures = {
+        "confusion_matrix": lambda: dm.plot_confusion_matrix(point),
+        "score_curves": lambda: dm.plot_score_curves(point),
+    }
     if not final:
         return Findings(scalars=scalars, figures=figures)
-    figures["confusion_matrix_normalized"] = partial(draw_matrix, normalize=True)
+    figures["confusion_matrix_normalized"] = lambda: dm.plot_confusion_matrix(point, normalize=True)
     return Findings(scalars=scalars, figures=figures, tables={"confusion_matrix": _cells(point)})
 
 

@@ -1,16 +1,11 @@
 """The reliability diagram."""
 
-from __future__ import annotations
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from typing import TYPE_CHECKING
-
-from mlflow_detmetrics.analysis.calibration import Calibration
-from mlflow_detmetrics.errors import check_argument
-from mlflow_detmetrics.report.plots import canvas
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from ...analysis.calibration import Calibration
+from ...errors import check_argument
+from . import canvas
 
 
 def plot_calibration(calibration: Calibration, *, ax: Axes | None = None) -> Figure:

@@ -1,7 +1,5 @@
 """What all pictures share: the figure, colours, axes, text and legend, and PNG output."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, cast
@@ -14,7 +12,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from mlflow_detmetrics.report.plots.fonts import font_for, text_width
+from ...analysis.operating_point import OperatingPoint
+from .fonts import font_for, text_width
 
 INK = "#1f2933"
 MUTED = "#616e7c"
@@ -23,9 +22,10 @@ GRID = "#e6e9ed"
 BLUE = "#1450c8"
 ORANGE = "#e08a00"
 GREEN = "#009e73"
+RED = "#d1352b"
 # For the lines drawn beside a blue one.
 PALETTE = (
-    ORANGE, GREEN, "#d1352b", "#9656c9", "#45b5e0",
+    ORANGE, GREEN, RED, "#9656c9", "#45b5e0",
     "#8c5a3c", "#ee7fbf", "#a3ad1f", "#3e4c59", FAINT,
 )  # fmt: skip
 
@@ -105,6 +105,13 @@ def add_titles(ax: Axes, title: str, subtitle: str, *, x: str, y: str) -> None:
     ax.set_ylabel(y, labelpad=6, **plain(y))
 
 
+def conditions(point: OperatingPoint) -> str:
+    """A subtitle that says which detections were kept, and what makes a match."""
+    threshold = point.short_threshold
+    kept = "No detections" if threshold is None else f"Score ≥ {threshold}"
+    return f"{kept}; a match needs an overlap ≥ {point.iou:.3g}"
+
+
 def add_note(ax: Axes, note: str) -> None:
     """Say, in the middle of empty axes, why they are empty."""
     ax.text(
@@ -136,6 +143,11 @@ def style_chart(ax: Axes) -> None:
     ax.tick_params(color=FAINT, length=3, width=0.8, direction="out", top=False, right=False)
     ax.grid(True, color=GRID, linewidth=0.6, linestyle="-")
     ax.set_axisbelow(True)
+
+
+def top_margin(remarks: Sequence[str]) -> float:
+    """Room for a title, and a subtitle that has these further lines."""
+    return Margins().top + 0.155 * len(remarks)
 
 
 def legend_margins(labels: Iterable[str]) -> Margins:

@@ -1,22 +1,17 @@
 """Write in the cells of a matrix with one artist, where thousands of `Text`s would take seconds."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.path import Path
 from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D, AffineDeltaTransform
+from numpy.typing import ArrayLike
 
-from mlflow_detmetrics.report.plots.fonts import font_for
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from numpy.typing import ArrayLike
+from .fonts import font_for
 
 # In ems. The font's digits are all of one width.
 _DIGIT_WIDTH = 0.636

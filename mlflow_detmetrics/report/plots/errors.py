@@ -1,20 +1,14 @@
 """What each kind of error costs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from mlflow_detmetrics.errors import check_argument
-from mlflow_detmetrics.report.plots import canvas
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-    from mlflow_detmetrics.analysis.errors import ErrorKind
+from ...analysis.errors import ErrorKind
+from ...errors import check_argument
+from . import canvas
 
 
 def plot_errors(breakdown: Mapping[str, ErrorKind], *, ax: Axes | None = None) -> Figure:

@@ -1,7 +1,5 @@
 """Find installed fonts that can draw a piece of text."""
 
-from __future__ import annotations
-
 import unicodedata
 from contextlib import suppress
 from functools import cache

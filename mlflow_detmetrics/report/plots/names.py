@@ -1,18 +1,13 @@
 """Class names as a picture shows them: on one line, short, drawable and distinct."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from itertools import accumulate
 from os.path import commonprefix
-from typing import TYPE_CHECKING
 
-from mlflow_detmetrics.report.plots.fonts import can_draw
-
-if TYPE_CHECKING:
-    from mlflow_detmetrics.data.catalog import Classes
+from ...data.catalog import Classes
+from .fonts import can_draw
 
 _MAX_COLUMNS = 28
 _CONTEXT = 5  # characters kept before the place where long names differ
@@ -37,10 +32,9 @@ def picture_names(
     ]
 
 
-def picture_name(name: str, otherwise: str) -> str:
+def picture_name(name: str, otherwise: str, *, columns: int) -> str:
     """Any other text of the user's, such as a run's name; `otherwise` if it cannot be drawn."""
-    line = _one_line(name)
-    line = line if len(line) <= 2 * _MAX_COLUMNS else _shorten(line)
+    line = _shorten(_one_line(name), columns)
     return line if line and can_draw(line) else otherwise
 
 
@@ -70,10 +64,10 @@ def _shorten_all(names: list[str]) -> list[str]:
     ]
 
 
-def _shorten(name: str) -> str:
-    if _head(name, _MAX_COLUMNS) == name:
+def _shorten(name: str, columns: int = _MAX_COLUMNS) -> str:
+    if _head(name, columns) == name:
         return name
-    half = _MAX_COLUMNS // 2
+    half = columns // 2
     return f"{_head(name, half).rstrip()}…{_head(name[::-1], half - 1)[::-1].lstrip()}"
 
 

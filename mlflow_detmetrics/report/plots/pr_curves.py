@@ -1,22 +1,16 @@
 """Precision against recall: a thin line for each class and a thick one for their mean."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from mlflow_detmetrics.engine.evaluation import Evaluation
-from mlflow_detmetrics.errors import check_argument
-from mlflow_detmetrics.report.plots import canvas
-from mlflow_detmetrics.report.plots.names import picture_names
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-    from numpy.typing import NDArray
+from ...data.arrays import FloatArray
+from ...engine.evaluation import Evaluation
+from ...errors import check_argument
+from . import canvas
+from .names import picture_names
 
 _CLASS_STYLES = [(color, dashes) for dashes in ("-", "--") for color in canvas.PALETTE]
 
@@ -71,9 +65,7 @@ def draw_frame(ax: Axes, subtitle: str) -> None:
     canvas.add_titles(ax, "Precision–recall curves", subtitle, x="Recall", y="Precision")
 
 
-def _draw_in_colour(
-    ax: Axes, recall: NDArray[np.float64], precision: NDArray[np.float64]
-) -> list[Line2D]:
+def _draw_in_colour(ax: Axes, recall: FloatArray, precision: FloatArray) -> list[Line2D]:
     """Draw `(classes, points)` curves, each in its own style, and return their legend handles."""
     return [
         ax.plot(recall, curve, dashes, color=color, linewidth=1)[0]
@@ -81,9 +73,7 @@ def _draw_in_colour(
     ]
 
 
-def _draw_in_grey(
-    ax: Axes, recall: NDArray[np.float64], precision: NDArray[np.float64]
-) -> list[Line2D]:
+def _draw_in_grey(ax: Axes, recall: FloatArray, precision: FloatArray) -> list[Line2D]:
     """Draw the curves as one collection, the fainter the more there are, with one legend handle."""
     points = np.stack(np.broadcast_arrays(recall, precision), axis=-1)
     opacity = max(0.03, 7 / len(precision) ** 0.7)

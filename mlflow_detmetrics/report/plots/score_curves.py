@@ -1,20 +1,14 @@
 """Precision, recall and F-score against the score threshold."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from mlflow_detmetrics.analysis.operating_point import OperatingPoint
-from mlflow_detmetrics.errors import check_argument
-from mlflow_detmetrics.report.plots import canvas
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-    from matplotlib.lines import Line2D
+from ...analysis.operating_point import OperatingPoint
+from ...errors import check_argument
+from . import canvas
 
 
 def plot_score_curves(point: OperatingPoint, *, ax: Axes | None = None) -> Figure:
@@ -33,7 +27,7 @@ def plot_score_curves(point: OperatingPoint, *, ax: Axes | None = None) -> Figur
     ]
     threshold = point.score_threshold
     if threshold is not None:
-        labels.insert(0, f"score ≥ {threshold:.4g}")
+        labels.insert(0, f"score ≥ {point.short_threshold}")
 
     ax = ax or canvas.new_axes(5.2, 3.6, canvas.legend_margins(labels))
     canvas.style_chart(ax)
@@ -63,8 +57,7 @@ def _label(name: str, value: float | None) -> str:
 
 def _score_range(*scores: float) -> tuple[float, float]:
     """0 to 1 for probabilities; for other scores, such as logits, a little more than they span."""
-    finite = [score for score in scores if np.isfinite(score)]
-    low, high = min(finite), max(finite)
+    low, high = min(scores), max(scores)
     if low >= 0 and high <= 1:
         return 0, 1
     padding = 0.03 * (high - low) or max(1, 0.1 * abs(low))

@@ -1,52 +1,50 @@
 """The worst images as tiles, all on one pair of axes, which draws far faster than one each."""
 
-from __future__ import annotations
-
 import io
 from math import ceil
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from PIL import Image
 
-from mlflow_detmetrics.report.plots import canvas
-from mlflow_detmetrics.report.plots.names import picture_name, picture_names
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-    from mlflow_detmetrics.analysis.review import Exhibit, Review
-    from mlflow_detmetrics.data.arrays import FloatArray
-    from mlflow_detmetrics.data.catalog import Classes
+from ...analysis.review import Exhibit, Review
+from ...data.arrays import FloatArray
+from ...data.catalog import Classes
+from ...errors import counted
+from . import canvas
+from .fonts import text_width
+from .names import picture_name, picture_names
 
 # Colour, line style and width, by kind of mark.
 _PENS = {
     "found": (canvas.BLUE, "--", 0.7),
     "hit": (canvas.GREEN, "-", 0.9),
     "missed": (canvas.ORANGE, "--", 1.3),
-    "false alarm": ("#d1352b", "-", 1.3),
+    "false alarm": (canvas.RED, "-", 1.3),
 }
 _LEGEND = "truth, found", "hit", "truth, missed", "false alarm"
 _COLUMNS = 4
 _FRAME = np.array([2.6, 1.95])  # In inches, which are also the axes' units.
 _CAPTION, _GAP = 0.38, 0.12
-_MOST_LABELS = 3
+_CAPTION_COLUMNS = 38
+_MOST_LABELS, _LABEL_SIZE = 3, 6.5
 
 
 def draw_worst_images(review: Review, *, ax: Axes | None = None) -> Figure:
-    exhibits = review.exhibits
+    exhibits, remarks = review.exhibits, _remarks(review)
     pitch = _FRAME + np.array([_GAP, _CAPTION + _GAP])
     width, height = pitch * (
         np.clip(len(exhibits), 2, _COLUMNS),
         ceil(len(exhibits) / _COLUMNS) or 1,
     )
-    margins = canvas.legend_margins(_LEGEND)._replace(left=0.25, bottom=0.1)
+    margins = canvas.legend_margins(_LEGEND)._replace(
+        left=0.25, bottom=0.1, top=canvas.top_margin(remarks)
+    )
     ax = ax or canvas.new_axes(width, height, margins)
-    kept = "No detections" if review.threshold is None else f"Score ≥ {review.threshold}"
-    subtitle = f"{kept}; a match needs an overlap ≥ {review.point.iou:.3g}"
+    subtitle = "\n".join([canvas.conditions(review.point), *remarks])
     canvas.add_titles(ax, "The images with the most mistakes", subtitle, x="", y="")
     for at, exhibit in enumerate(exhibits):
         corner = pitch * (at % _COLUMNS, at // _COLUMNS) + (0, _CAPTION)
@@ -60,6 +58,15 @@ def draw_worst_images(review: Review, *, ax: Axes | None = None) -> Figure:
     return canvas.figure_of(ax)
 
 
+def _remarks(review: Review) -> list[str]:
+    remarks = []
+    if review.result.protocol.iou_type != "bbox":
+        remarks.append("Masks and poses are drawn as their boxes")
+    if review.missing_photos:
+        remarks.append(f"{counted(review.missing_photos, 'photo')} missing or unreadable")
+    return remarks
+
+
 def _draw_tile(ax: Axes, exhibit: Exhibit, corner: FloatArray, classes: Classes) -> None:
     scale = (_FRAME / exhibit.size).min()
     (left, top), (right, bottom) = corner, corner + scale * np.array(exhibit.size)
@@ -69,7 +76,7 @@ def _draw_tile(ax: Axes, exhibit: Exhibit, corner: FloatArray, classes: Classes)
     else:
         ax.fill([left, right, right, left], [top, top, bottom, bottom], color="#f1f3f6", zorder=0)
     counts = "hits {TP:,}, false alarms {FP:,}, missed {FN:,}".format_map(exhibit.counts)
-    caption = f"{picture_name(exhibit.name, 'unnamed')[:36]}\n{counts}"
+    caption = f"{picture_name(exhibit.name, 'unnamed', columns=_CAPTION_COLUMNS)}\n{counts}"
     ax.text(left, top - 0.04, caption, va="bottom", **canvas.plain(caption, 8))
 
     boxes = np.array([mark.box for mark in exhibit.marks])
@@ -84,8 +91,12 @@ def _draw_tile(ax: Axes, exhibit: Exhibit, corner: FloatArray, classes: Classes)
     mistakes = [
         at for at, mark in enumerate(exhibit.marks) if mark.kind in ("missed", "false alarm")
     ]
+    edge = left + _FRAME[0]  # Beyond it, a label would seem to belong to the next tile.
     for at in sorted(mistakes, key=lambda at: -boxes[at, 2:].prod())[:_MOST_LABELS]:
         (name,) = picture_names(classes, [exhibit.marks[at].label])
         plate = {"facecolor": colors[at], "linewidth": 0, "pad": 1}
         x, y = outline[at, 0]
-        ax.text(x, y, name, va="top", bbox=plate, **canvas.plain(name, 6.5, "white"))
+        overhangs = x + text_width(name, _LABEL_SIZE) > edge
+        x, side = (edge, "right") if overhangs else (x, "left")
+        style = canvas.plain(name, _LABEL_SIZE, "white")
+        ax.text(x, y, name, ha=side, va="top", bbox=plate, **style)
