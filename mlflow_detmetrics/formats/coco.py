@@ -54,7 +54,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         if is_truth:
             raise InputError(
                 f"{origin} is a list, as predictions are. The truth comes first, and is an object "
-                "with `images`, `annotations` and `categories`."
+                "in COCO's format, with `images`, `annotations` and `categories`."
             )
         refuse_rotated(document, origin)
         document = PredictionsFile(document)
@@ -70,7 +70,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         classes=list(map(_class_info, document.categories)) if document.categories else None,
         **_box_columns(rows, origin),
         **_shape_columns(rows, origin),
-        **_object_columns(rows) if is_truth else _detection_columns(rows),
+        **_object_columns(rows, origin) if is_truth else _detection_columns(rows),
     )
 
 
@@ -87,7 +87,15 @@ def _box_columns(rows: Sequence[Row[Any]], origin: str) -> dict[str, Any]:
     return {"boxes": array, "boxless": boxless}
 
 
-def _object_columns(rows: Sequence[Object[Any]]) -> dict[str, Any]:
+def _object_columns(rows: Sequence[Object[Any]], origin: str) -> dict[str, Any]:
+    for at, row in enumerate(rows):
+        # CVAT writes a rotated box as it was before it was turned, with the angle beside it.
+        angle = row.attributes.get("rotation") if isinstance(row.attributes, dict) else None
+        if isinstance(angle, int | float) and angle % 180:
+            raise InputError(
+                f"{origin}, entry {at} (image {quote(row.image_id)}): the object is turned by "
+                f"{angle:g} degrees. Rotated boxes cannot be scored."
+            )
     return {
         "areas": np.array([row.area for row in rows], np.float64),
         "keypoint_counts": np.array([row.num_keypoints for row in rows], np.float64),

@@ -24,6 +24,7 @@ class Object(Row[Shape], gc=False):
     iscrowd: bool | float | None = None
     num_keypoints: float | None = None
     difficult: bool | float | None = None
+    attributes: Any = None
 
 
 class Detection(Row[Shape], gc=False, kw_only=True):

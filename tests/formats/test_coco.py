@@ -88,3 +88,10 @@ def test_a_bad_file_is_named(tmp_path, content, message):
 def test_loaded_predictions_in_place_of_the_truth():
     with pytest.raises(dm.InputError, match="The truth comes first"):
         dm.evaluate([a_detection()], TRUTH)
+
+
+def test_boxes_rotated_in_cvat_are_refused():
+    upright = [{"rotation": 0.0}, {"rotation": "left"}, {"occluded": True}, ["red"], None]
+    assert len(dm.read_truth(a_truth([an_object(attributes=each) for each in upright]))) == 5
+    with pytest.raises(dm.InputError, match=r"entry 1 .*30\.5 degrees\. Rotated boxes"):
+        dm.read_truth(a_truth([an_object(), an_object(attributes={"rotation": 30.5})]))
