@@ -136,7 +136,7 @@ def _repair(columns: dict[str, Array]) -> list[str]:
         notes.append(f"{note} If not, check box_format.")
     if (broken := ~np.isfinite(columns["scores"])).any():
         scores = columns["scores"] = columns["scores"].astype(np.float64)
-        scores[broken] = np.nextafter(scores[~broken].min(initial=0), -np.inf)
+        scores[broken] = np.nextafter(scores[~broken].min(initial=1), -np.inf)
         notes.append(_repair_note(broken, "score", "not finite", "the lowest score"))
     if (broken := ~np.isfinite(columns["labels"])).any():
         columns["labels"][broken] = -1
