@@ -1,6 +1,5 @@
 """Runs the stages in turn: rank, pair, match, accumulate."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -67,12 +66,13 @@ class BandScores(NamedTuple):
 
 
 def match_all(truth: Truth, predictions: Predictions, protocol: Protocol) -> Matched:
-    def rank() -> tuple[IntArray, IntArray]:
-        detections = np.bincount(predictions.label, minlength=len(truth.classes))
-        return order_by_score(predictions.label, predictions.scores), prefix_sums(detections)
-
-    pair = partial(set_scene, truth, predictions, protocol)
-    (ranking, class_places), scene = side_by_side(rank, pair, len(predictions))
+    ranking, scene = side_by_side(
+        lambda: order_by_score(predictions.label, predictions.scores),
+        lambda: set_scene(truth, predictions, protocol),
+        len(predictions),
+    )
+    classes = np.arange(len(truth.classes) + 1)
+    class_places = np.searchsorted(predictions.label, classes, sorter=ranking)
     queue, places = queue_up(scene.candidates, ranking, len(predictions))
     matches = match(queue, protocol.iou_thresholds, scene.wanted, scene.reusable)
     queue, places = queue.take(matches.rows), places.take(matches.rows)
