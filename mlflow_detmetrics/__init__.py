@@ -54,8 +54,8 @@ _HOMES = {
 }
 __all__ = [*_HOMES]
 # Left out of `import *`, because they need their frameworks.
-_HOMES["LightningCallback"] = "integrations.lightning_callback"
-_HOMES["TrainerCallback"] = "integrations.trainer_callback"
+_HOMES["LightningCallback"] = "integrations.lightning.callback"
+_HOMES["TrainerCallback"] = "integrations.transformers.callback"
 
 if TYPE_CHECKING:
     from .analysis.calibration import calibration as calibration
@@ -88,8 +88,8 @@ if TYPE_CHECKING:
     from .errors import TrackingError as TrackingError
     from .hooks import hookimpl as hookimpl
     from .integrations.autolog import autolog as autolog
-    from .integrations.lightning_callback import LightningCallback as LightningCallback
-    from .integrations.trainer_callback import TrainerCallback as TrainerCallback
+    from .integrations.lightning.callback import LightningCallback as LightningCallback
+    from .integrations.transformers.callback import TrainerCallback as TrainerCallback
     from .report.plots.calibration import plot_calibration as plot_calibration
     from .report.plots.comparison import plot_comparison as plot_comparison
     from .report.plots.confusion import plot_confusion_matrix as plot_confusion_matrix

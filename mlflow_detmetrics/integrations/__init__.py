@@ -1,1 +1,1 @@
-"""One plugin on `detmetrics_attach` per training framework: its batches in, our columns out."""
+"""`autolog`, what all frameworks share, and a package for each that is a plugin on it."""

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import wraps
 from types import ModuleType
 from typing import Any
 
@@ -12,6 +11,7 @@ import wrapt
 from ..hooks import implementations
 from .recorder import Recorder
 from .settings import Settings
+from .wrapping import Method, wrap
 
 _logger = logging.getLogger(__name__)
 
@@ -43,20 +43,9 @@ class Attachment:
 
         wrapt.register_post_import_hook(attach_if_active, module)
 
-    def wrap(self, owner: type, method: str, wrapper: Callable[..., Any]) -> None:
+    def wrap(self, owner: type, method: str, wrapper: Method) -> None:
         """Have calls of `owner.method(...)` go through `wrapper(original, self, ...)`."""
-        original, inherited = getattr(owner, method), method not in vars(owner)
-
-        @wraps(original)
-        def wrapped(*args: Any, **kwargs: Any) -> Any:
-            return wrapper(original, *args, **kwargs) if self.active else original(*args, **kwargs)
-
-        def unwrap() -> None:
-            if vars(owner).get(method) is wrapped:  # Else somebody has wrapped ours in turn.
-                delattr(owner, method) if inherited else setattr(owner, method, original)
-
-        setattr(owner, method, wrapped)
-        self.on_disable(unwrap)
+        self._undo.enter_context(wrap(owner, method, wrapper))
 
     def on_disable(self, undo: Callable[[], object]) -> None:
         self._undo.callback(undo)

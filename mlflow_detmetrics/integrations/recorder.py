@@ -1,23 +1,21 @@
 """What every integration does with its framework's batches: collect, gather, score, log."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import traceback
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from ..api.distributed import gather, in_sampler_order, rank
 from ..api.evaluator import BatchScorer
 from ..api.result import Result
 from ..data.batch import Batch, PerImage, read_batch
-from ..data.ids import Id
-from ..data.joining import ClassMap
-from ..data.truth import ClassNames, Truth, names_by_id
+from ..data.truth import ClassNames, names_by_id
 from ..errors import InputError
-from ..tracking.address import Address, current_address, without_credentials
+from ..tracking.address import current_address, without_credentials
 from ..tracking.logbook import Logbook
 from ..tracking.logging import finish_logbook, logbook_for
 from .checkpoints import Checkpoints, Evaluated
+from .collected import Collected, Series, sound_series
 from .registration import register_checkpoint
 from .settings import Settings
 from .weights import Weights
@@ -26,57 +24,52 @@ _logger = logging.getLogger(__name__)
 _LOSSES = {"segm": "That evaluation's masks are", "keypoints": "That evaluation's poses are"}
 
 
-class _Series(NamedTuple):
-    """What is scored as one: a split's shapes of one type."""
-
-    prefix: str
-    iou_type: str
-
-
 class Recorder:
     """Follows one job, from its first evaluation to `finish`. Only `check_gate` raises.
 
     Attributes:
         class_names: For the integration to set, from the model or the data set.
         keypoint_sigmas: Likewise. None stands for COCO's.
+        is_distributed: Likewise. False for a job that one rank of a process group does alone.
         checkpoints: For the integration to tell when the best checkpoint is saved.
-        own_run_id: The run of our own that `finish` has ended. As a `run_id`, it is continued.
+        own_run_id: The run of our own that `finish` has ended, and later evaluations continue.
     """
 
     def __init__(self, framework: str, settings: Settings) -> None:
         self.framework, self.settings = framework, settings
         self.class_names: ClassNames | None = None
         self.keypoint_sigmas: Sequence[float] | None = None
+        self.is_distributed = True
         self.own_run_id: str | None = None
         self.checkpoints = Checkpoints()
-        self._batches: dict[_Series, list[Batch]] = defaultdict(list)
-        self._spoilt: set[str | None] = set()
+        self._collected = Collected()
         self._gate_is_checked = False
-        self._addresses: set[Address] = set()
-        self._said: set[str] = set()
+        self._logbooks: set[Logbook] = set()
+        self._said: set[Hashable] = set()
 
-    def say_once(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
+    def say_once(self, message: str, *, topic: Hashable = None) -> None:
+        """Warn, unless that message, or any on that `topic`, has been given."""
+        if (topic := topic or message) not in self._said:
+            self._said.add(topic)
             self._say(message)
 
     @contextmanager
-    def guard(self, iou_type: str | None = None) -> Iterator[None]:
+    def guard(self, iou_type: str | None = None, *, split: str | None = None) -> Iterator[None]:
         """Say what went wrong, once, and let training go on.
 
         The evaluation under way is then not logged, because a part of it would mislead.
-        With an `iou_type`, the other types still are.
+        With an `iou_type` or a `split`, the other types or splits still are.
         """
         try:
             yield
         except Exception as error:
-            self._spoilt.add(iou_type)
+            self._collected.spoil(split and self.settings.prefix_of(split), iou_type)
             loss = _LOSSES.get(iou_type or "", "That evaluation is")
-            kind = f"{type(error).__name__} {loss}"
-            if kind not in self._said:
-                self._said.add(kind)
-                cause = str(error) if isinstance(error, InputError) else repr(error)
-                self.say_once(f"{without_credentials(cause, '')} {loss} not logged.")
+            cause = str(error) if isinstance(error, InputError) else repr(error)
+            # One fault has other words in each batch, but is raised at one place.
+            *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+            message = f"{without_credentials(cause, '')} {loss} not logged."
+            self.say_once(message, topic=(frame.f_code, line, loss))
 
     def check_gate(self, class_names: ClassNames | None) -> None:
         """Before training: refuse a class in the gate that the model does not have."""
@@ -85,8 +78,7 @@ class Recorder:
             gate.check_keys(settings.protocol_of(gate), names_by_id(class_names).values())
 
     def begin_evaluation(self) -> None:
-        self._batches.clear()
-        self._spoilt.clear()
+        self._collected = Collected()
 
     def update(
         self,
@@ -98,15 +90,14 @@ class Recorder:
         iou_type: str = "bbox",
     ) -> None:
         """Add a batch of `split`, such as `val` or `test`, as for `Evaluator.update`."""
-        with self.guard(iou_type):
-            prefix = self.settings.prefix_of(split)
-            has_truth = prefix in self.settings.truths
+        with self.guard(iou_type, split=split):
+            prefix, has_truth = self.settings.prefix_of(split), self.settings.has_truth(split)
             if targets is None and not has_truth:
                 raise InputError(f"{split} has no targets, and autolog has no truth= for it.")
             if batch := read_batch(
                 predictions, targets, box_format, [iou_type], keep_objects=not has_truth
             ):
-                self._batches[_Series(prefix, iou_type)].append(batch)
+                self._collected.batches[Series(prefix, iou_type)].append(batch)
 
     def end_evaluation(
         self,
@@ -123,14 +114,14 @@ class Recorder:
         With `weights`, it can be a checkpoint's. One that is not `shown` adds no point to the run.
         """
         with self.guard():
-            for series, shards in self._gather().items():
+            shares = gather(self._collected) if self.is_distributed else [self._collected]
+            for series, shards in sound_series(shares if self._is_first_rank() else []).items():
                 with self.guard(series.iou_type):
-                    result = self._scorer(series).score(in_sampler_order(shards, None))
+                    result = self._score(series, shards)
                     logbook = self._logbook(run_id, tracking_uri)
                     options = self.settings.log_options
                     entry = logbook.add(result, series.prefix, step, options, shown=shown)
                     self._warn_of_unknown_keys(entry.prefix, result)
-                    self._warn_of_unknown_classes(result, shards)
                     if weights is not None:
                         self.checkpoints.evaluated(Evaluated(entry, logbook, weights))
                     if self.settings.synchronous:
@@ -146,7 +137,7 @@ class Recorder:
         checkpoints, gate = self.checkpoints, self.settings.gate
         checkpoints.settle(best)
         self.finish()
-        if gate is None or rank() != 0:
+        if gate is None or not self._is_first_rank():
             return
         evaluation = checkpoints.evaluation(gate.prefix)
         if isinstance(evaluation, str):
@@ -160,10 +151,14 @@ class Recorder:
         with self.guard():
             if self.settings.log_options.evidence or self.settings.gate:
                 checkpoints.keep_evidence()
-            while self._addresses:
-                logbook = finish_logbook(self._addresses.pop(), "FAILED" if failed else "FINISHED")
-                if logbook is not None and logbook.ends_run:
+            while self._logbooks:
+                logbook = self._logbooks.pop()
+                finish_logbook(logbook.courier.address, "FAILED" if failed else "FINISHED")
+                if logbook.ends_run:
                     self.own_run_id = logbook.courier.address.run_id
+
+    def _is_first_rank(self) -> bool:
+        return not self.is_distributed or rank() == 0
 
     def _say(self, message: str) -> None:
         _logger.warning("mlflow-detmetrics, in %s: %s", self.framework, message)
@@ -177,46 +172,25 @@ class Recorder:
             except InputError as error:
                 self._say(f"{error} Training goes on, but this gate cannot register its model.")
 
-    def _warn_of_unknown_classes(self, result: Result, shards: list[list[Batch]]) -> None:
-        has_detections = any(any(batch.detections.counts) for shard in shards for batch in shard)
-        if has_detections and not len(result.predictions):
+    def _score(self, series: Series, shards: list[list[Batch]]) -> Result:
+        names = self.settings.class_names or names_by_id(self.class_names)
+        scorer = BatchScorer(
+            protocol=self.settings.protocol(series.iou_type, self.keypoint_sigmas),
+            truth=self.settings.truths.get(series.prefix),
+            class_names=names,
+            class_map=self.settings.class_map_for(series.prefix, names),
+            origin=f"the data loader's targets ({self.framework})",
+        )
+        batches = in_sampler_order(shards, None)
+        result = scorer.score(batches)
+        if not len(result.predictions) and any(any(each.detections.counts) for each in batches):
             self.say_once("No predicted class is among the truth's, so mAP is 0. Pass class_map.")
+        return result
 
     def _logbook(self, run_id: str | None, tracking_uri: str | None) -> Logbook:
         address = current_address(self.settings.run_id or run_id, tracking_uri=tracking_uri)
-        self._addresses.add(address)
-        logbook = logbook_for(address)
+        if address.run_id is None:
+            address = current_address(self.own_run_id, tracking_uri=tracking_uri)
+        self._logbooks.add(logbook := logbook_for(address))
         logbook.ends_run |= address.run_id == self.own_run_id
         return logbook
-
-    def _gather(self) -> dict[_Series, list[list[Batch]]]:
-        """On rank 0, each rank's batches of every series that no rank had trouble with."""
-        shares = gather((dict(self._batches), self._spoilt))
-        spoilt = {iou_type for _, types in shares for iou_type in types}
-        if rank() != 0 or None in spoilt:
-            return {}
-        sound = (each for batches, _ in shares for each in batches if each.iou_type not in spoilt)
-        return {each: [batches.get(each, []) for batches, _ in shares] for each in sound}
-
-    def _scorer(self, series: _Series) -> BatchScorer:
-        truth = self.settings.truths.get(series.prefix)
-        names = self.settings.class_names or names_by_id(self.class_names)
-        class_map = self.settings.class_map
-        return BatchScorer(
-            protocol=self.settings.protocol(series.iou_type, self.keypoint_sigmas),
-            truth=truth,
-            class_names=names,
-            class_map=_map_by_name(names, truth) if class_map is None else class_map,
-            origin=f"the data loader's targets ({self.framework})",
-        )
-
-
-def _map_by_name(names: dict[Id, str], truth: Truth | None) -> ClassMap | None:
-    """The model's ids to the truth's, if the model has a name for each class that has objects."""
-    if truth is None:
-        return None
-    ids = dict(zip(truth.classes.labels, truth.classes.ids, strict=True))
-    needed = {truth.classes.labels[label] for label in set(truth.label.tolist())}
-    if not needed or not needed <= set(names.values()):
-        return None
-    return {key: ids[name] for key, name in names.items() if name in ids}

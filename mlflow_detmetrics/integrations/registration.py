@@ -1,7 +1,9 @@
 """Takes the best checkpoint through the gate, when training has ended."""
 
+import os
 import shlex
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -32,10 +34,11 @@ def register_checkpoint(
             decision = register_result(client, gate, entry.result, source, model)
     except Exception as error:
         cause = str(error) if isinstance(error, InputError | TrackingError) else f"{error!r}."
+        caveat = " (which cannot apply the gate's options)" if gate.options else ""
         return (
             f"Registration did not complete. {without_credentials(cause, address.tracking_uri)} "
             f"Once that is put right, with MLFLOW_TRACKING_URI={public_uri(address.tracking_uri)}, "
-            "run\n  mlflow-detmetrics sync\n"
+            f"run these{caveat}:\n  mlflow-detmetrics sync\n"
             f"  {_command(gate, address.run_id or 'RUN_ID', path, entry.step)}"
         )
     print(f"{decision}\n  The checkpoint is {public_uri(path)}.", file=sys.stderr)
@@ -62,6 +65,4 @@ def _command(gate: Gate, run_id: str, path: str, step: int | None) -> str:
             words += [word for key in value for word in (option, f"{key}={value[key]}")]
         elif field.name != "options" and value != field.default:
             words += [option] if value is True else [option, str(value)]
-    return shlex.join(words) + "  # The command cannot apply the gate's options." * bool(
-        gate.options
-    )
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

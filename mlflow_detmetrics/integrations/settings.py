@@ -7,6 +7,7 @@ from typing import Any
 
 from ..analysis.gate import Gate
 from ..api.reading import read_truth
+from ..data.ids import Id
 from ..data.joining import ClassMap
 from ..data.truth import Truth
 from ..engine.protocol import Protocol
@@ -56,7 +57,7 @@ class Settings:
         by_prefix = isinstance(truth, Mapping) and "annotations" not in truth
         sources = truth if by_prefix else {} if truth is None else {prefix: truth}
         self.truths: dict[str, Truth] = {key: read_truth(source) for key, source in sources.items()}
-        self.class_map, self.class_names = class_map, read_names(class_names)
+        self._class_map, self.class_names = class_map, read_names(class_names)
         self.prefix, self.run_id, self.synchronous = prefix, run_id, synchronous
         self.log_options = LogOptions(
             score_threshold=score_threshold,
@@ -94,7 +95,21 @@ class Settings:
 
     def prefix_of(self, split: str) -> str:
         """`val` and `val_1` take the user's prefix."""
-        return self.prefix + split.removeprefix("val") if split.startswith("val") else split
+        is_validation = split.partition("_")[0] == "val"
+        return self.prefix + split.removeprefix("val") if is_validation else split
+
+    def has_truth(self, split: str) -> bool:
+        return self.prefix_of(split) in self.truths
+
+    def class_map_for(self, prefix: str, names: Mapping[Id, str]) -> ClassMap | None:
+        """The user's, or else by name, if `names` has every class with objects in the truth."""
+        if self._class_map is not None or (truth := self.truths.get(prefix)) is None:
+            return self._class_map
+        ids = dict(zip(truth.classes.labels, truth.classes.ids, strict=True))
+        needed = {truth.classes.labels[label] for label in set(truth.label.tolist())}
+        if not needed or not needed <= set(names.values()):
+            return None
+        return {key: ids[name] for key, name in names.items() if name in ids}
 
     def _checked_gate(self, gate: Gate) -> Gate:
         """The gate, aimed at what will be logged, with its keys checked as far as they can be."""

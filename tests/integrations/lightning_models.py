@@ -75,6 +75,20 @@ def loader(scenes=None):
     return DataLoader(Scenes() if scenes is None else scenes, batch_size=2, collate_fn=collate)
 
 
+class SpawningData(pl.LightningDataModule):
+    """As on Windows and macOS, a worker gets a pickle of the module, and so of its trainer."""
+
+    def collate(self, images):
+        return collate(images)
+
+    def train_dataloader(self):
+        return loader()
+
+    def val_dataloader(self):
+        workers = {"num_workers": 1, "multiprocessing_context": "spawn"}
+        return DataLoader(Scenes(), batch_size=2, collate_fn=self.collate, **workers)
+
+
 def returns_pair(module, predictions, targets):
     return predictions, targets
 

@@ -48,6 +48,13 @@ def gated(strategy):
     job.fit(Drifting(), loader(), loader())
 
 
+def first_rank_tests_alone(strategy):
+    job = trainer(strategy=strategy, devices=2, max_epochs=1, limit_val_batches=0)
+    job.fit(Replay(), loader())
+    if job.is_global_zero:
+        trainer(devices=1).test(Replay(), loader())
+
+
 def failure(strategy):
     trainer(strategy=strategy, devices=2).fit(Replay(fails_in_epoch=1), loader(), loader())
 

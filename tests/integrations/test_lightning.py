@@ -8,6 +8,7 @@ pytest.importorskip("lightning.pytorch", reason="Lightning is not installed")
 import torch
 from lightning.pytorch.loggers import MLFlowLogger
 from lightning.pytorch.tuner import Tuner
+from PIL import Image
 from torchmetrics import MetricCollection
 from torchmetrics.detection import MeanAveragePrecision
 from torchvision.ops import box_convert
@@ -19,12 +20,14 @@ from tests.integrations.lightning_models import (
     Replay,
     Replaying,
     Scenes,
+    SpawningData,
     loader,
     logged,
     returns_pair,
     trainer,
     updates_metric,
 )
+from tests.integrations.photos import photo_sizes
 from tests.support.reference import close_to
 from tests.tracking.runs import only_run, steps, warnings_in
 
@@ -228,3 +231,60 @@ def test_a_classifier_is_left_in_peace(caplog):
     batches = torch.utils.data.DataLoader([(torch.zeros(3), 1)] * 4, batch_size=2)
     trainer().fit(Replay(lambda module, x, y: {"preds": y, "targets": y}), batches, batches)
     assert not warnings_in(caplog)
+
+
+def test_each_fault_is_said_and_costs_only_its_own_loader(store, caplog):
+    swapped = [image[::-1] for image in Scenes().images]
+    unlabelled = [(found, {"boxes": target["boxes"]}) for found, target in Scenes().images]
+    job = trainer(callbacks=[dm.LightningCallback(lambda outputs, batch: outputs)])
+    job.fit(Replay(), loader(), [loader(), loader(swapped), loader(unlabelled)])
+    first, second = complaints(caplog)
+    assert "The arguments are swapped" in first
+    assert "has no 'labels'" in second
+    run = only_run(store)
+    assert logged(run) == REFERENCE
+    assert not any(key.startswith("val_") for key in run.data.metrics)
+
+
+def test_two_callbacks_share_a_run_and_leave_the_metric_as_it_was(store):
+    update = vars(MeanAveragePrecision)["update"]
+    job = trainer(callbacks=[dm.LightningCallback(), dm.LightningCallback(protocol="voc")])
+    job.fit(Replay(updates_metric), loader(), loader())
+    assert vars(MeanAveragePrecision)["update"] is update
+    job.test(Replay(updates_metric), loader(), verbose=False)
+    run = only_run(store)
+    assert logged(run) == logged(run, "test") == REFERENCE
+    assert steps(store, run.info.run_id, "val/voc/mAP") == [3, 7]
+
+
+def test_workers_that_are_spawned_can_be_given_the_data_module(store):
+    trainer(max_epochs=1, num_sanity_val_steps=0).fit(Replay(), datamodule=SpawningData())
+    assert logged(only_run(store)) == REFERENCE
+
+
+@pytest.mark.parametrize("precision", ["bf16-mixed", "bf16-true"])
+def test_half_precision_scores_the_boxes_that_the_step_sees(store, precision):
+    scenes = Scenes()
+    if precision == "bf16-true":  # Lightning rounds the batch too.
+        for side in (side for image in scenes.images for side in image):
+            side |= {key: side[key].bfloat16() for key in side.keys() & {"boxes", "scores"}}
+    assert validated(store, Replay(), precision=precision) == close_to(scenes.reference())
+
+
+def test_an_empty_batch_and_images_with_nothing_in_them_change_nothing(store, caplog):
+    nothing = {"boxes": torch.zeros(0, 4), "labels": torch.zeros(0, dtype=torch.long)}
+    batches = [([], []), ([{**nothing, "scores": torch.zeros(0)}], [nothing]), *loader()]
+    batches = torch.utils.data.DataLoader(batches, batch_size=None)
+    trainer().validate(Replay(in_every_way), batches, verbose=False)
+    assert logged(only_run(store)) == REFERENCE
+    assert not complaints(caplog)
+
+
+def test_photos_are_found_by_the_targets_file_names(store, tmp_path):
+    scenes = Scenes()
+    for number, (_, target) in enumerate(scenes.images):
+        target |= {"file_name": f"scene-{number}.png", "boxes": target["boxes"] + 12}
+        Image.new("RGB", (WIDTH, HEIGHT)).save(tmp_path / target["file_name"])
+    dm.autolog(embed_photos=True, photos=tmp_path)
+    trainer().validate(Replay(), loader(scenes), verbose=False)
+    assert photo_sizes(store, only_run(store)) == {(WIDTH, HEIGHT)}

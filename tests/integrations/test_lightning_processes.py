@@ -48,6 +48,11 @@ def test_a_spawned_rank_without_batches_logs_for_the_rest_to_its_parents_run(sto
     assert logged(run) == close_to(Scenes().reference())
 
 
+def test_a_rank_that_tests_alone_waits_for_no_other(store):
+    python(*RANKS, "ddp", "first_rank_tests_alone")
+    assert logged(only_run(store), "test") == close_to(Scenes().reference())
+
+
 def test_spawned_processes_register_once(store):
     assert python(*RANKS, "ddp_spawn", "gated").stderr.count("The model of step") == 1
     assert judged(store) == history(store, only_run(store).info.run_id)[1]

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import mlflow
 import pytest
+from PIL import Image
 
 import mlflow_detmetrics as dm
+from tests.integrations.photos import photo_sizes
 from tests.integrations.trainers import a_trainer, simulated_images, tiny_detr, torch, transformers
 from tests.tracking.runs import history, only_run, picture_steps, steps, warnings_in
 
@@ -97,6 +99,37 @@ def test_each_data_set_has_its_prefix_in_the_active_run(store):
     assert "val/mAP" not in only_run(store).data.metrics
     for prefix in ("val_day", "val_night", "test"):
         assert steps(store, run.info.run_id, f"{prefix}/mAP") == [0]
+
+
+def test_a_callback_that_predicts_after_each_evaluation_costs_no_point(store):
+    class Sampling(transformers.TrainerCallback):
+        def on_evaluate(self, *_args, **_kwargs):
+            trainer.predict(simulated_images(2))
+
+    dm.autolog()
+    trainer = a_trainer(callbacks=[Sampling()])
+    trainer.train()
+    run_id = only_run(store).info.run_id
+    assert steps(store, run_id) == steps(store, run_id, "test/mAP") == [3, 6]
+
+
+def test_only_the_validation_splits_take_the_prefix(store):
+    dm.autolog(prefix="mine", evidence=False)
+    trainer = a_trainer()
+    for prefix in ("eval_night", "validation"):
+        trainer.evaluate(metric_key_prefix=prefix)
+    assert {key.split("/")[0] for key in only_run(store).data.metrics} == {
+        "mine_night",
+        "validation",
+    }
+
+
+def test_photos_are_found_by_their_image_ids(store, tmp_path):
+    for image in simulated_images():
+        Image.fromarray(image["pixels"]).save(tmp_path / f"{image['image_id']}.png")
+    dm.autolog(embed_photos=True, photos=tmp_path)
+    a_trainer().evaluate()
+    assert photo_sizes(store, only_run(store)) == {(200, 100)}
 
 
 def test_the_explicit_callback_takes_the_place_of_autolog(store):

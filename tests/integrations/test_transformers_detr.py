@@ -21,7 +21,7 @@ from tests.integrations.trainers import (
 from tests.support.reference import as_coco
 from tests.tracking.runs import only_run, warnings_in
 
-detr = import_module("mlflow_detmetrics.integrations.detr")  # After the skip for lack of torch.
+detr = import_module("mlflow_detmetrics.integrations.transformers.detr")  # It needs torch.
 
 SUMMARY = "mAP mAP_50 mAP_75 mAP_small mAP_medium mAP_large"
 SUMMARY += " mAR_1 mAR_10 mAR_100 mAR_small mAR_medium mAR_large"

@@ -87,6 +87,15 @@ def test_an_interrupted_training_registers_nothing(store):
     assert dm.load(only_run(store).info.run_id, step="checkpoint").source.step == 3
 
 
+def test_a_resumed_training_goes_on_counting_and_registers_its_own_checkpoint(store):
+    dm.autolog(disable=True)
+    a_trainer(num_train_epochs=1).train()
+    dm.autolog(register=GATE)
+    a_trainer().train(resume_from_checkpoint=True)
+    assert [judged(store)] == curve(store)
+    assert judged(store)[0] == 6
+
+
 def test_a_misspelt_class_is_raised_before_training():
     dm.autolog(register=dm.Gate("pets", at_least={"AP/dogg": 0.1}))
     trainer = a_trainer()

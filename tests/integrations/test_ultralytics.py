@@ -9,6 +9,7 @@ import pytest
 from pycocotools.cocoeval import COCOeval
 
 from mlflow_detmetrics.tracking import keys
+from tests.integrations.photos import photo_sizes
 from tests.integrations.reference import summary_of
 from tests.integrations.registry import download, judged, versions
 from tests.support.reference import as_coco
@@ -95,6 +96,52 @@ YOLO("training/weights/best.pt").val(data="shapes/data.yaml", imgsz=128, plots=F
 """
     example.run("-c", script, experiment="early")
     assert steps(example, "early", "val/mAP") == [0]
+
+
+def run_script(example, script, experiment):
+    opening = """
+import mlflow_detmetrics as dm
+from ultralytics import YOLO
+from ultralytics.utils import SETTINGS
+dict.update(SETTINGS, mlflow=False)  # Its own `update` would write to the settings file.
+model = YOLO("training/weights/best.pt")
+data = dict(data="shapes/data.yaml", imgsz=128, plots=False)
+"""
+    example.run("-c", opening + script, experiment=experiment)
+    (run,) = example.runs(experiment)
+    return run
+
+
+def test_a_validation_when_training_ends_joins_its_run(example):
+    script = """
+dm.autolog()
+model.add_callback("on_train_end", lambda it: YOLO(it.best).val(**data, split="train"))
+model.train(**data, epochs=1)
+"""
+    assert run_script(example, script, "afterwards").info.status == "FINISHED"
+    assert steps(example, "afterwards", "train/mAP") == [0]
+
+
+def test_other_weights_in_the_trainers_validator_do_not_pass_for_the_best(example):
+    script = """
+dm.autolog()
+model.add_callback("on_model_save", lambda it: it.validator(model=YOLO("small.yaml").model))
+model.train(**data, epochs=1)
+import mlflow
+(run,) = mlflow.search_runs(experiment_names=["other-weights"], output_format="list")
+assert dm.load(run.info.run_id, step="checkpoint").summary["mAP"] > 0.05
+"""
+    run_script(example, script, "other-weights")
+    untrained, trained = (value for _, value in example.curve("other-weights", "val/mAP"))
+    assert untrained < 0.05 < trained
+
+
+def test_photos_are_found_by_their_file_names(example):
+    script = """
+dm.autolog(embed_photos=True, photos="shapes/images/val")
+model.val(**data)
+"""
+    assert photo_sizes(example.client, run_script(example, script, "photos"))
 
 
 @pytest.mark.parametrize("job", ["its-callback", "no-callback"])

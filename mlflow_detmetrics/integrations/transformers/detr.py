@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from ..data.batch import PerImage
-from ..errors import InputError
+from ...data.batch import PerImage
+from ...errors import InputError
 
 _CURE = "Give the Trainer a TrainerCallback(convert) that returns predictions and targets."
 # The image processors of these keep 100 detections. The others keep as many as there are queries.

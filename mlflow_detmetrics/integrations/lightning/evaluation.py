@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from ..data.batch import PerImage
-from ..errors import InputError, quote
-from .lightning_outputs import find_detections, iou_types_in, mentions_boxes
-from .lightning_trainer import loaders, sampler_indices
+from ...data.batch import PerImage
+from ...errors import InputError, quote
+from ..collected import are_identified
+from ..recorder import Recorder
 from .metric_observer import MetricObserver, box_format_of, scores_masks
+from .outputs import find_detections, iou_types_in, mentions_boxes
 from .pixels import Detections, OriginalPixels
-from .recorder import Recorder
+from .trainer import loaders, sampler_indices
 
 Extract = Callable[[Any, Any], tuple[PerImage, PerImage | None]]
 
@@ -60,12 +61,11 @@ class Evaluation:
 
     def read_outputs(self, outputs: Any, batch: Any) -> None:
         self._saw_boxes = self._saw_boxes or mentions_boxes(outputs)
-        pair = (
-            _checked(self._extract(outputs, batch)) if self._extract else find_detections(outputs)
-        )
-        if pair is not None:
-            found = Detections(*pair, self._box_format)
-            self._take(dict.fromkeys(self._types_of(found), found), self._taken_from_batch)
+        with self._recorder.guard(split=self._split()):
+            extract = self._extract
+            if pair := _checked(extract(outputs, batch)) if extract else find_detections(outputs):
+                found = Detections(*pair, self._box_format)
+                self._take(dict.fromkeys(self._types_of(found), found), self._taken_from_batch)
 
     def end_batches(self) -> None:
         """Settle the latest batch. Other hooks can update a metric after its step has returned."""
@@ -103,7 +103,7 @@ class Evaluation:
             elif iou_type not in taken:
                 taken.add(iou_type)
                 self._taken.add(iou_type)
-                with self._recorder.guard(iou_type):
+                with self._recorder.guard(iou_type, split=self._split()):
                     self._add(offered[iou_type], iou_type)
 
     def _add(self, detections: Detections, iou_type: str) -> None:
@@ -121,24 +121,19 @@ class Evaluation:
         return f"{self._stage}_{self._loader}" if self._loader else self._stage
 
     def _has_truth(self) -> bool:
-        settings = self._recorder.settings
-        return settings.prefix_of(self._split()) in settings.truths
+        return self._recorder.settings.has_truth(self._split())
 
     def _identified(self, predictions: PerImage, targets: PerImage, iou_type: str) -> PerImage:
         """Images without ids get their index in the data set, which shows a sampler's padding."""
         if (series := (self._loader, iou_type)) not in self._indices:
             self._indices[series] = sampler_indices(self._loaders[self._loader])
         indices = self._indices[series]
-        if indices is None or any(map(_has_identity, [*predictions, *targets])):
+        if indices is None or are_identified(predictions, targets):
             return targets
         ids = list(islice(indices, len(targets)))
         if len(ids) < len(targets):
             raise InputError("There are more images than the sampler drew. Give each an image_id.")
         return [{**target, "image_id": key} for target, key in zip(targets, ids, strict=True)]
-
-
-def _has_identity(image: Mapping[str, Any]) -> bool:
-    return image.get("image_id") is not None or bool(image.get("file_name"))
 
 
 def _checked(pair: Any) -> tuple[PerImage, PerImage | None]:

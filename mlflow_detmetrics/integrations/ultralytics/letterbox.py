@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Array, BoolArray, FloatArray
-from ..data.bitmaps import encode_window
-from ..data.tensors import to_numpy
+from ...data.arrays import Array, BoolArray, FloatArray
+from ...data.bitmaps import encode_window
+from ...data.tensors import to_numpy
 
 
 class Letterbox(NamedTuple):

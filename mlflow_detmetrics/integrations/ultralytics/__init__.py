@@ -4,24 +4,25 @@ import sys
 from collections.abc import Callable
 from contextvars import ContextVar
 from copy import copy
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..hooks import hookimpl
-from ..tracking.address import current_address
-from .autolog import Attachment
-from .recorder import Recorder
-from .settings import Settings
-from .ultralytics_batches import IOU_TYPES, Validation
-from .weights import Weights
-
-_FRAMEWORK = "Ultralytics"
-Method = Callable[..., Any]
+from ...hooks import hookimpl
+from ...tracking.address import current_address
+from ..autolog import Attachment
+from ..recorder import Recorder
+from ..settings import Settings
+from ..weights import Weights
+from ..wrapping import Method
+from .batches import IOU_TYPES, Validation
 
 
-class _Training(NamedTuple):
+@dataclass
+class _Training:
     trainer: Any
     recorder: Recorder
+    has_ended: bool = False
 
 
 _training: ContextVar[_Training | None] = ContextVar("training", default=None)
@@ -40,8 +41,14 @@ def detmetrics_attach(attachment: Attachment) -> None:
     attachment.when_imported("ultralytics.engine.validator", wrap_validator)
 
 
+def _recorder(attachment: Attachment) -> Recorder:
+    recorder = attachment.recorder("Ultralytics")
+    recorder.is_distributed = sys.modules["ultralytics.utils"].RANK != -1
+    return recorder
+
+
 def _train(attachment: Attachment, train: Method, trainer: Any) -> Any:
-    recorder = attachment.recorder(_FRAMEWORK)
+    recorder = _recorder(attachment)
     if trainer.args.task in IOU_TYPES:
         recorder.check_gate(trainer.data.get("names"))
     with recorder.guard():
@@ -61,9 +68,10 @@ def _run_callbacks(run_callbacks: Method, trainer: Any, event: str) -> Any:
         if event == "on_model_save" and trainer.best_fitness == trainer.fitness:
             recorder.checkpoints.saved_best(trainer.best, Weights(trainer.epoch))
         elif event == "on_train_end":
+            training.has_ended = True
             recorder.end_training(str(trainer.best) if trainer.best.exists() else None)
         elif event == "teardown":
-            recorder.finish(failed=True)
+            recorder.finish(failed=not training.has_ended)
     return run_callbacks(trainer, event)
 
 
@@ -72,12 +80,12 @@ def _validate(
 ) -> Any:
     run = partial(validate, validator, *args, **kwargs)
     if (training := _training.get()) is None:
-        recorder = attachment.recorder(_FRAMEWORK)
+        recorder = _recorder(attachment)
         stats = _record(run, validator, recorder, step=None)
         recorder.finish()
         return stats
-    trainer, recorder = training
-    if validator is trainer.validator and trainer not in (*args, *kwargs.values()):
+    trainer, recorder = training.trainer, training.recorder
+    if validator is trainer.validator and str(kwargs.get("model")) == str(trainer.best):
         # The closing validation. Its epoch is on the curve already, but only this one is of
         # best.pt itself, which is saved in half precision.
         best = recorder.checkpoints.best

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..data.batch import PerImage
+from ...data.batch import PerImage
 from .pixels import Detections
 
 
@@ -49,6 +49,7 @@ class MetricObserver:
         self._class = _metric_class()
         self._original = vars(self._class)["update"]
         self._class.update = self
+        self._is_closed = False
 
     def take(self) -> dict[str, Detections]:
         """By IoU type, the new updates of the first metric among those that saw most images."""
@@ -61,7 +62,10 @@ class MetricObserver:
         return taken
 
     def close(self) -> None:
-        self._class.update = self._original
+        """Those of several callbacks close in the order in which they came: the last tidies up."""
+        self._is_closed = True
+        while isinstance(top := vars(self._class)["update"], MetricObserver) and top._is_closed:
+            self._class.update = top._original
 
     def __get__(self, metric: Any, owner: type | None = None) -> Callable[..., Any]:
         inherited = self._original.__get__(metric, owner)

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Array
-from ..data.polygons import encode_polygon
-from ..engine.settings import make_protocol
+from ...data.arrays import Array
+from ...data.polygons import encode_polygon
+from ...engine.settings import make_protocol
+from ..recorder import Recorder
+from ..wrapping import Method, wrap
 from .letterbox import Letterbox
-from .recorder import Recorder
 
 IOU_TYPES = {"detect": ["bbox"], "segment": ["bbox", "segm"], "pose": ["bbox", "keypoints"]}
 
@@ -29,20 +30,16 @@ class Validation:
     def observed(self) -> Iterator[None]:
         """Wraps the instance's method, which a subclass cannot bypass by overriding it."""
         validator, recorder = self._validator, self._recorder
-        update_metrics = validator.update_metrics
 
-        def observe(preds: Any, batch: Any) -> Any:
+        def observe(update_metrics: Method, preds: Any, batch: Any) -> Any:
             for iou_type in self._iou_types:
                 with recorder.guard(iou_type):
                     self._add(preds, batch, iou_type)
             return update_metrics(preds, batch)
 
         recorder.begin_evaluation()
-        validator.update_metrics = observe
-        try:
+        with wrap(validator, "update_metrics", observe):
             yield
-        finally:
-            del validator.update_metrics
         with recorder.guard():
             recorder.class_names = {0: "item"} if validator.args.single_cls else validator.names
         if "keypoints" in self._iou_types:

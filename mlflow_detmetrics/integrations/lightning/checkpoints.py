@@ -2,10 +2,10 @@
 
 from contextlib import AbstractContextManager
 from typing import Any
-from unittest.mock import patch
 
-from .checkpoints import Checkpoints
-from .weights import sampled
+from ..checkpoints import Checkpoints
+from ..weights import sampled
+from ..wrapping import Method, wrap
 
 
 def best_path(trainer: Any) -> str | None:
@@ -19,13 +19,14 @@ def best_path(trainer: Any) -> str | None:
 
 def watching_saves(trainer: Any, checkpoints: Checkpoints) -> AbstractContextManager[Any]:
     """No hook is told the path, or sees the weights after every other hook has had its turn."""
-    save = trainer.strategy.save_checkpoint
 
-    def save_checkpoint(checkpoint: Any, filepath: Any, *args: Any, **kwargs: Any) -> None:
+    def save_checkpoint(
+        save: Method, checkpoint: Any, filepath: Any, *args: Any, **kwargs: Any
+    ) -> None:
         # Before saving, which takes the checkpoint apart under some strategies.
         weights = sampled(checkpoint.get("state_dict", {}).items(), trainer.global_step)
         save(checkpoint, filepath, *args, **kwargs)
         if str(filepath) == best_path(trainer):
             checkpoints.saved_best(filepath, weights)
 
-    return patch.object(trainer.strategy, "save_checkpoint", save_checkpoint)
+    return wrap(trainer.strategy, "save_checkpoint", save_checkpoint)

@@ -1,13 +1,13 @@
 """Gives every Lightning `Trainer` our callback, for as long as it fits, validates or tests."""
 
-from collections.abc import Callable
 from functools import partial
 from types import ModuleType
 from typing import Any
 
-from ..hooks import hookimpl
-from .autolog import Attachment
-from .settings import Settings
+from ...hooks import hookimpl
+from ..autolog import Attachment
+from ..settings import Settings
+from ..wrapping import Method
 
 PACKAGES = ("lightning.pytorch", "pytorch_lightning")
 
@@ -23,9 +23,9 @@ def detmetrics_attach(attachment: Attachment) -> None:
 
 
 def _with_callback(
-    settings: Settings, run: Callable[..., Any], trainer: Any, /, *args: Any, **kwargs: Any
+    settings: Settings, run: Method, trainer: Any, /, *args: Any, **kwargs: Any
 ) -> Any:
-    from .lightning_callback import AutologCallback
+    from .callback import AutologCallback
 
     callback = AutologCallback(settings)
     trainer.callbacks = [callback, *trainer.callbacks]

@@ -5,18 +5,18 @@ from typing import Any
 
 from torch.utils.data import BatchSampler, DistributedSampler
 
-from ..data.truth import ClassNames
-from ..tracking.address import Address, current_address
+from ...data.truth import ClassNames
+from ...tracking.address import Address, current_address
 
 _NAME_ATTRIBUTES = ("class_names", "id2label", "classes")
 _PADDING_SAMPLERS = ("DistributedSampler", "DistributedSamplerWrapper")
 
 
 def logger_address(trainer: Any) -> Address | None:
-    """The run of an `MLFlowLogger`, which is never MLflow's active run."""
-    for logger in trainer.loggers:
+    """The run of an `MLFlowLogger`, which is never MLflow's active run. Rank 0 alone has it."""
+    for logger in trainer.loggers if trainer.is_global_zero else ():
         if any(kind.__name__ == "MLFlowLogger" for kind in type(logger).__mro__):
-            return current_address(logger.run_id, tracking_uri=logger._tracking_uri)
+            return current_address(logger.run_id, tracking_uri=logger.experiment.tracking_uri)
     return None
 
 

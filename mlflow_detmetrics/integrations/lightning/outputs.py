@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..data.batch import PerImage
+from ...data.batch import PerImage
 
 _BOX_KEYS = {"boxes", "bboxes", "bbox", "gt_boxes", "gt_bboxes", "pred_boxes"}
 _SHAPE_KEYS = {"bbox": "boxes", "segm": "masks", "keypoints": "keypoints"}

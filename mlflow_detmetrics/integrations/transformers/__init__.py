@@ -4,8 +4,8 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ..hooks import hookimpl
-from .autolog import Attachment
+from ...hooks import hookimpl
+from ..autolog import Attachment
 
 
 @hookimpl
@@ -14,8 +14,10 @@ def detmetrics_attach(attachment: Attachment) -> None:
 
 
 def _attach(attachment: Attachment, module: ModuleType) -> None:
+    from .callback import explicit_callback
     from .detr import detector_in
-    from .trainer_callback import Follower, explicit_callback, wrappers
+    from .follower import Follower
+    from .wrappers import wrappers
 
     added: WeakKeyDictionary[Any, Follower] = WeakKeyDictionary()
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.arrays import FloatArray
-from ..data.batch import PerImage
-from ..data.boxes import to_xywh
-from ..data.tensors import to_numpy
+from ...data.arrays import FloatArray
+from ...data.batch import PerImage
+from ...data.boxes import to_xywh
+from ...data.tensors import to_numpy
 
 _LARGEST_FRACTION = 1.5  # A box can reach over the edge.
 _Image = Mapping[str, Any]

@@ -1,0 +1,126 @@
+"""Follows one Transformers `Trainer` through its trainings and evaluations."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import transformers
+
+from ...data.truth import ClassNames
+from ...tracking.address import current_address
+from ...tracking.keys import key_part
+from ..recorder import Recorder
+from ..weights import Weights, weights_of
+from .batches import Convert, Evaluation
+from .detr import detector_in
+
+# What a checkpoint holds only so that training can resume.
+_TRAINING_STATE = (
+    "*optimizer*",
+    "scheduler.pt",
+    "scaler.pt",
+    "rng_state*",
+    "global_step*",
+    "trainer_state.json",
+    "training_args.bin",
+)
+
+
+class _Unlogged(NamedTuple):
+    """An evaluation waits for `on_evaluate`, by when the Trainer's logger has opened its run."""
+
+    step: int
+    weights: Weights | None
+
+
+class Follower(transformers.TrainerCallback):  # type: ignore[misc]
+    """Keeps a training and the evaluations around it in one run."""
+
+    def __init__(
+        self, recorder: Recorder, convert: Convert | None = None, box_format: str = "cxcywh"
+    ) -> None:
+        self._recorder, self._convert, self._box_format = recorder, convert, box_format
+        self._run_id: str | None = None
+        self._is_training = self._has_trained = self._logger_owns_run = False
+        self._has_watched = False
+        self._unlogged: _Unlogged | None = None
+        self._last_saved: str | None = None
+
+    @contextmanager
+    def training(self, trainer: Any) -> Iterator[None]:
+        self._recorder.check_gate(_class_names(trainer.model))
+        self._recorder.is_distributed = trainer.args.world_size > 1
+        if self._has_trained:  # Steps begin again, as in each trial of a search.
+            self._run_id = self._recorder.own_run_id = None
+        self._is_training, self._last_saved = True, None
+        try:
+            yield
+        except BaseException:
+            self._recorder.finish(failed=True)
+            raise
+        finally:
+            self._is_training, self._has_trained, self._unlogged = False, True, None
+        is_ranked = trainer.args.metric_for_best_model is not None
+        best = trainer.state.best_model_checkpoint if is_ranked else self._last_saved
+        self._recorder.end_training(best, leave_out=_TRAINING_STATE)
+
+    def saved(self, trainer: Any, folder: str) -> None:
+        """Without a metric to rank them by, the latest checkpoint is the best."""
+        step = trainer.state.global_step
+        if self._is_training and Path(folder).name == f"checkpoint-{step}":
+            self._last_saved = folder
+            if trainer.args.metric_for_best_model is None or trainer.state.best_global_step == step:
+                self._recorder.checkpoints.saved_best(folder, weights_of(trainer.model, step))
+
+    @contextmanager
+    def evaluating(self, trainer: Any, loader: Any, metric_key_prefix: str) -> Iterator[None]:
+        self._log()  # A callback before this one can start an evaluation from `on_evaluate`.
+        recorder, step = self._recorder, trainer.state.global_step
+        recorder.begin_evaluation()
+        recorder.class_names = _class_names(trainer.model)
+        recorder.is_distributed = trainer.args.world_size > 1
+        callbacks = trainer.callback_handler.callbacks
+        self._logger_owns_run = any(getattr(each, "_auto_end_run", False) for each in callbacks)
+        self._has_watched = True
+        split = _split(metric_key_prefix)
+        evaluation = Evaluation(trainer, loader, split, recorder, self._convert, self._box_format)
+        with evaluation.observed():
+            yield
+        weights = weights_of(trainer.model, step) if self._is_training else None
+        self._unlogged = _Unlogged(step, weights)
+
+    def on_epoch_begin(self, *_args: Any, **_kwargs: Any) -> None:
+        self._choose_run()  # The Trainer's own run is open now, and may close before we log.
+
+    def on_evaluate(self, *_args: Any, **_kwargs: Any) -> None:
+        if not self._has_watched:
+            self._recorder.say_once("Nothing is logged: Trainer.evaluation_loop was not called.")
+        self._log()
+        if not self._is_training:
+            self._recorder.finish()
+
+    on_predict = on_evaluate
+
+    def _log(self) -> None:
+        if self._unlogged is not None:
+            (step, weights), self._unlogged = self._unlogged, None
+            self._choose_run()
+            self._recorder.end_evaluation(step, run_id=self._run_id, weights=weights)
+
+    def _choose_run(self) -> None:
+        # Once it has ended its run, the Trainer's logger opens a stray one for what follows.
+        is_stray = self._run_id and self._logger_owns_run and not self._is_training
+        if not is_stray:
+            with self._recorder.guard():
+                self._run_id = current_address().run_id or self._run_id
+
+
+def _class_names(model: Any) -> ClassNames | None:
+    return getattr(getattr(detector_in(model) or model, "config", None), "id2label", None)
+
+
+def _split(metric_key_prefix: str) -> str:
+    """`eval` is our `val`, and `eval_night` is `val_night`."""
+    return key_part(re.sub(r"^eval(?=_|$)", "val", metric_key_prefix))
