@@ -1,6 +1,5 @@
 """`mlflow-detmetrics demo`."""
 
-import tempfile
 from pathlib import Path
 
 import click
@@ -18,8 +17,9 @@ _DETECTORS = {"simulated-small": 0.62, "simulated-large": 0.85}  # Their skill w
 def demo(epochs: int, experiment: str) -> None:
     """Log, compare and gate two simulated detectors. Needs no files and no network."""
     from ..api.simulation import simulate_detections, simulate_truth
-    from ..tracking.address import current_address, how_to_open
+    from ..tracking.address import current_address
     from ..tracking.logbook import LogOptions, log_all
+    from ..tracking.ui import charts_page, how_to_open
 
     show("The images, objects and detectors of this demo are simulated.\n")
     truth, run_ids = simulate_truth(), []
@@ -38,12 +38,13 @@ def demo(epochs: int, experiment: str) -> None:
     show(f"\n{dm.compare(*run_ids, resamples=300, log=True)}\n")
     _register(run_ids)
 
-    charts = "runs?workflowType=machine_learning&compareRunsMode=CHART"
-    page = f"experiments/{run.experiment_id}/{charts}"
+    page = charts_page(run.experiment_id)
     show(f"\nTo see both runs in MLflow:\n{how_to_open(run.tracking_uri, page)}")
 
 
 def _register(run_ids: list[str]) -> None:
+    import tempfile
+
     gate = dm.Gate("simulated-detector", at_least={"mAP": 0.40}, alias="champion")
     for name, run_id in zip(_DETECTORS, run_ids, strict=True):
         with tempfile.TemporaryDirectory() as folder:

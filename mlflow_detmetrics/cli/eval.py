@@ -49,28 +49,19 @@ _PROTOCOL = click.Choice(["coco", "voc", "voc07", "lvis"])
 @click.option("--evidence/--no-evidence", default=True, help="Upload the truth and predictions.")
 @click.option("--report", metavar="FILE", help="Write the HTML report here too.")
 @click.option("--embed-photos", is_flag=True, help="Show photos in the report, and upload them.")
-def evaluate_files(*, as_json: bool, no_log: bool, crosscheck: bool, **given: Any) -> None:
+def evaluate_files(*, as_json: bool, no_log: bool, **given: Any) -> None:
     """Score PREDICTIONS against TRUTH, print the result, and log it to MLflow.
 
     It goes to MLFLOW_TRACKING_URI, or else to MLflow's default store, mlflow.db in this folder.
     """
-    from ..analysis.operating_point import check_score_threshold
-    from ..formats.thumbnails import folder_to_embed
-    from ..report.tables import result_tables
-    from ..report.text import as_text
-    from ..tracking.keys import check_prefix
-
-    if given["run_id"] and (given["experiment"] or given["run_name"]):
-        raise click.UsageError("--experiment and --run-name are for a new run, not for --run-id.")
-    check_prefix(given["prefix"])
-    check_score_threshold(given["score_threshold"])
+    _check_options(given)
     result = _score(given)
-    photos = folder_to_embed(None, result.truth) if given["embed_photos"] else None
+    photos = _photos(result) if given["embed_photos"] else None
     if not as_json:
-        show(as_text(result_tables(result), []))
+        _show_tables(result)
     for note in result.notes:
         say(f"Note: {note}")
-    if crosscheck:
+    if given["crosscheck"]:
         say(f"pycocotools agrees: the largest difference is {dm.crosscheck(result):.1e}.")
     if given["report"] is not None:
         threshold = given["score_threshold"]
@@ -83,6 +74,19 @@ def evaluate_files(*, as_json: bool, no_log: bool, crosscheck: bool, **given: An
         if as_json:
             numbers = {"summary": result.summary, "per_class": result.per_class}
             show_json({**numbers, "notes": result.notes, "run_id": run_id})
+
+
+def _check_options(given: dict[str, Any]) -> None:
+    """Refuse what can be refused before any file is read."""
+    from ..analysis.operating_point import check_score_threshold
+    from ..tracking.keys import check_prefix
+
+    if given["run_id"] and (given["experiment"] or given["run_name"]):
+        raise click.UsageError("--experiment and --run-name are for a new run, not for --run-id.")
+    if given["crosscheck"] and given["protocol"] != "coco":
+        raise click.UsageError("--crosscheck needs --protocol coco: pycocotools knows no other.")
+    check_prefix(given["prefix"])
+    check_score_threshold(given["score_threshold"])
 
 
 def _score(given: dict[str, Any]) -> "Result":
@@ -107,9 +111,23 @@ def _shared_box_format(given: dict[str, Any]) -> str | None:
     return given["box_format"] if is_text else None
 
 
+def _photos(result: "Result") -> Path | None:
+    from ..formats.thumbnails import folder_to_embed
+
+    return folder_to_embed(None, result.truth)
+
+
+def _show_tables(result: "Result") -> None:
+    from ..report.tables import result_tables
+    from ..report.text import as_text
+
+    show(as_text(result_tables(result), []))
+
+
 def _log(result: "Result", given: dict[str, Any]) -> str | None:
-    from ..tracking.address import current_address, how_to_open, run_page
+    from ..tracking.address import current_address
     from ..tracking.logbook import LogOptions, log_all
+    from ..tracking.ui import how_to_open, run_page
 
     address = current_address(
         given["run_id"], experiment_name=given["experiment"], run_name=given["run_name"]

@@ -1,7 +1,6 @@
 """Results go to standard output; progress and notes go to standard error."""
 
 import json
-import sys
 from typing import Any
 
 import click
@@ -13,9 +12,8 @@ def say(message: str) -> None:
 
 
 def show(text: str) -> None:
-    """A result. A name that the terminal cannot encode is escaped."""
-    encoding = sys.stdout.encoding or "utf-8"
-    click.echo(_harmless(text).encode(encoding, "backslashreplace").decode(encoding))
+    """A result."""
+    click.echo(_harmless(text))
 
 
 def show_json(content: Any) -> None:

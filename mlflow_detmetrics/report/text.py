@@ -13,7 +13,6 @@ import rich.progress
 import rich.table
 from rich.text import Text
 
-from .pages import render
 from .tables import Table
 
 _WIDTH = 100
@@ -32,6 +31,8 @@ def as_text(tables: Sequence[Table], sentences: Sequence[str]) -> str:
 
 def as_html(tables: Sequence[Table], sentences: Sequence[str]) -> str:
     """An HTML fragment."""
+    from .pages import render  # A terminal does not need Jinja2.
+
     return render("tables.html", tables=tables, sentences=sentences)
 
 

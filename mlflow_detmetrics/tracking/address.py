@@ -2,16 +2,15 @@
 
 import os
 import re
-import shlex
 from pathlib import Path
 
 import mlflow
 import msgspec
+from mlflow.utils.uri import resolve_uri_if_local
 
 from ..errors import InputError, quote
 
 _SQLITE = "sqlite:///"
-_LOCAL_UI = "http://127.0.0.1:5000"
 
 
 class Address(msgspec.Struct, frozen=True, kw_only=True):
@@ -31,11 +30,14 @@ def current_address(
     experiment_name: str | None = None,
     run_name: str | None = None,
 ) -> Address:
-    """The given run, else this thread's active one, else a new one. Asks no server."""
+    """The given run, else this thread's active one, else a new one. Asks no server.
+
+    Naming an experiment or a run asks for a new one, whatever is active.
+    """
     if not isinstance(run_id, str | None):
         raise InputError(f"run_id is {quote(run_id)}. Give a run's id, such as run.info.run_id.")
     uri = _absolute(tracking_uri or mlflow.get_tracking_uri())
-    if run_id is None:
+    if run_id is None and not (experiment_name or run_name):
         active = mlflow.active_run()
         run_id = active.info.run_id if active else os.environ.get("MLFLOW_RUN_ID") or None
     if run_id is not None:
@@ -54,39 +56,29 @@ def current_address(
 
 def public_uri(uri: str) -> str:
     """`uri` without the parts that can hold credentials: user, password and query."""
-    scheme, separator, rest = uri.partition("://")
-    if not separator or scheme in ("sqlite", "file"):
-        return uri
-    return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
+    return _split_credentials(uri)[0]
 
 
 def without_credentials(message: str, uri: str) -> str:
     """`message` without the credentials of `uri`, or of any other URL in it."""
-    user, _, place = uri.partition("://")[2].rpartition("@")
-    if public_uri(uri) != uri:
-        for secret in filter(None, (user, user.partition(":")[2], place.partition("?")[2])):
-            message = message.replace(secret, "***")
+    for secret in filter(None, _split_credentials(uri)[1]):
+        message = message.replace(secret, "***")
     return re.sub(r"(?<=://)[^/\s]*@|\?[^\s'\"]*=[^\s'\"]*", "", message)
 
 
-def run_page(experiment_id: str | None, run_id: str | None) -> str:
-    """A run in the UI's view for model training. Its default view is for language models."""
-    return f"experiments/{experiment_id}/runs/{run_id}?workflowType=machine_learning"
-
-
-def how_to_open(tracking_uri: str, page: str) -> str:
-    """Lines that tell a person how to reach `page` of the MLflow UI."""
-    uri = public_uri(tracking_uri)
-    if uri.startswith(("http://", "https://")):
-        return f"Open {uri.rstrip('/')}/#/{page}"
-    quoted = f'"{uri}"' if os.name == "nt" else shlex.quote(uri)
-    return f"Run   mlflow ui --backend-store-uri {quoted}\nOpen  {_LOCAL_UI}/#/{page}"
+def _split_credentials(uri: str) -> tuple[str, list[str]]:
+    """Not with `urlsplit`: a database's password can hold `/` or `?`, and its query `@`."""
+    scheme, separator, rest = uri.partition("://")
+    if not separator or scheme in ("sqlite", "file"):
+        return uri, []
+    path = re.search(r"/[^?@]*\?\w+=", rest)
+    login = rest[: path.start() if path else None].rpartition("@")[0]
+    place, _, query = rest.removeprefix(f"{login}@").partition("?")
+    return f"{scheme}://{place}", [login, login.partition(":")[2], query]
 
 
 def _absolute(uri: str) -> str:
-    """A SQLite store must still be found after a change of directory."""
-    return (
-        _SQLITE + str(Path(uri.removeprefix(_SQLITE)).absolute())
-        if uri.startswith(_SQLITE)
-        else uri
-    )
+    """A store on disk must still be found after a change of directory, and by `sync`."""
+    if uri.startswith(_SQLITE):
+        return _SQLITE + str(Path(uri.removeprefix(_SQLITE)).absolute())
+    return resolve_uri_if_local(uri)

@@ -14,6 +14,7 @@ from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
+from .failures import is_absence
 from .versions import our_versions
 
 _CLAIM_SECONDS = 600  # After which an open claim is that of a job that died.
@@ -44,6 +45,15 @@ class Claim(msgspec.Struct):
     open_until: float = 0
 
 
+def aliased_version(client: MlflowClient, name: str, alias: str) -> ModelVersion | None:
+    try:
+        return client.get_model_version_by_alias(name, alias)
+    except MlflowException as error:
+        if is_absence(error):
+            return None
+        raise
+
+
 class Contest:
     """One job's part in the contest for an alias. Begin it before reading who holds the alias."""
 
@@ -52,14 +62,6 @@ class Contest:
         self._tag = f"detmetrics.claim.{alias}"
         claims = self._claims().items()
         self._earlier = {version for version, claim in claims if claim.open_until < time.time()}
-
-    def holder(self) -> ModelVersion | None:
-        try:
-            return self._client.get_model_version_by_alias(self._name, self._alias)
-        except MlflowException as error:
-            if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
-                return None
-            raise
 
     def has_decided(self, version: int) -> bool:
         """Whether this version has won or lost the alias before."""

@@ -50,8 +50,8 @@ def _log(comparison: Comparison, baseline: Result, candidate: Result) -> None:
     from ..report.plots.comparison import plot_comparison
     from . import keys
     from .address import current_address
-    from .delivery import live_run, log_files
-    from .entry import table_json
+    from .artifacts import log_files, table_json
+    from .runs import live_run
     from .store import connected
 
     assert candidate.source is not None

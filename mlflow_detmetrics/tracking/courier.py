@@ -7,14 +7,15 @@ import threading
 import time
 from pathlib import Path
 
-import msgspec
 from mlflow import MlflowClient
 from msgspec.structs import replace
 
-from .address import Address, how_to_open, public_uri, run_page
-from .delivery import RunGoneError, deliver, live_run, start_run
+from .address import Address, public_uri
+from .delivery import deliver
 from .failures import NO_ANSWER, describe, is_outage, probe
+from .runs import RunGoneError, live_run, start_run
 from .spool import Mailbox, open_parcel
+from .ui import how_to_open, run_page
 
 PATIENCE = 11.0  # Seconds without a sign of life after which waiting ends.
 _SLOWEST_UPLOAD = 200_000  # Bytes a second that still count as a sign of life.
@@ -33,13 +34,14 @@ class Courier:
         in_training: Tells the user of a new run and of problems, and goes on trying after `close`.
             A command does neither: it reports the outcome itself, and exits.
         outage: What is wrong, while the store cannot be reached.
-        refusals: What the store has refused.
+        gone: Says so, if the run is deleted or never existed.
     """
 
     def __init__(self, mailbox: Mailbox, address: Address, *, in_training: bool) -> None:
         self.mailbox, self.address, self.in_training = mailbox, address, in_training
         self.outage: str | None = None
-        self.refusals: list[str] = []
+        self.gone: RunGoneError | None = None
+        self._losses: dict[str, str] = {}
         self._changed = threading.Condition()
         self._rounds_asked = self._rounds_done = 0
         self._overdue_at = time.monotonic()
@@ -56,7 +58,15 @@ class Courier:
                 f"{self.mailbox.folder}, and is sent when MLflow answers. If this process ends "
                 "first, run `mlflow-detmetrics sync`."
             )
-        return f"MLflow at {store} refused: {self.refusals[-1]}." if self.refusals else None
+        return " ".join(list(self._losses.values())) or None
+
+    def report_loss(self, message: str) -> None:
+        """Take note of something that waiting will not bring into MLflow, once for each cause."""
+        cause = _FILE_NAME.sub("", message)  # It comes back under the name of another file.
+        if cause not in self._losses:
+            self._losses[cause] = message
+            if self.in_training:
+                _logger.warning("%s", message)
 
     def is_unanswered(self) -> bool:
         """Whether the store is hanging, as opposed to working or plainly down."""
@@ -126,28 +136,29 @@ class Courier:
             parcel = open_parcel(path)
             with _opening_store:
                 client = MlflowClient(self.address.tracking_uri)
-            run = live_run(client, self.address.run_id or self._start_run(client))
+            run = live_run(client, self.address.run_id or self._start_run(client, parcel.timestamp))
             self.address = replace(self.address, experiment_id=run.info.experiment_id)
             deliver(client, run, parcel)
         except RunGoneError as error:
-            self._report_refusal(f"{error}, so what is logged to it is dropped")
+            self.gone = error.with_traceback(None)
+            self.report_loss(f"{error} What is logged to it is dropped.")
         except Exception as error:
             if not path.exists():
                 return  # It was superseded, and dropped to keep the spool within its cap.
             if is_outage(error):
                 raise
-            damaged = "a parcel is damaged: " * isinstance(error, msgspec.DecodeError)
             self.mailbox.set_aside(path)
-            self._report_refusal(
-                f"{damaged}{describe(error, self.address.tracking_uri)}. What it refused is kept "
-                f"in {self.mailbox.folder} for `mlflow-detmetrics sync`"
+            uri = self.address.tracking_uri
+            self.report_loss(
+                f"MLflow at {public_uri(uri)} refused: {describe(error, uri)}. What it refused is "
+                f"kept in {self.mailbox.folder} for `mlflow-detmetrics sync`."
             )
         path.unlink(missing_ok=True)
 
-    def _start_run(self, client: MlflowClient) -> str:
+    def _start_run(self, client: MlflowClient, timestamp: int) -> str:
         """The run that another process has started for this mailbox, else a new one."""
         if (run_id := self.mailbox.read_address().run_id) is None:
-            run = start_run(client, self.address).info
+            run = start_run(client, self.address, timestamp).info
             run_id = run.run_id
             self.mailbox.write_address(replace(self.address, run_id=run_id))
             if self.in_training:
@@ -164,10 +175,3 @@ class Courier:
         known, self.outage, self._hanging = self.outage, cause, hanging
         if not known and self.in_training:
             _logger.warning("%s", self.problem)
-
-    def _report_refusal(self, cause: str) -> None:
-        # One cause comes back with each parcel, under the name of another file.
-        if _FILE_NAME.sub("", cause) not in (_FILE_NAME.sub("", known) for known in self.refusals):
-            self.refusals.append(cause)
-            if self.in_training:
-                _logger.warning("MLflow refused: %s.", cause)

@@ -1,60 +1,26 @@
 """Writes a parcel into a run. Every write can be repeated without leaving a second copy."""
 
 import io
-import json
-import tempfile
-import time
-from collections.abc import Mapping
-from pathlib import Path
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Run, RunStatus, RunTag
-from mlflow.exceptions import MlflowException
+from mlflow.entities import Metric, Run, RunTag
 from msgspec.structs import replace
 from PIL import Image
 
 from ..api.evidence import checksum, with_step
 from . import keys
-from .address import Address
-from .parcel import Parcel
+from .artifacts import log_files
+from .parcel import Parcel, now
+from .runs import end_run, evaluation_points
 from .standing import Standing
 
-_TABLES_TAG, _IMAGES_TAG = "mlflow.loggedArtifacts", "mlflow.loggedImages"
+_IMAGES_TAG = "mlflow.loggedImages"
 _THUMBNAIL_SIZE = 640, 640
-
-
-class RunGoneError(Exception):
-    """The run is deleted, or never existed."""
-
-
-def start_run(client: MlflowClient, address: Address) -> Run:
-    experiment_id = address.experiment_id or "0"
-    if name := address.experiment_name:
-        try:
-            found = client.get_experiment_by_name(name)
-            experiment_id = found.experiment_id if found else client.create_experiment(name)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
-            return start_run(client, address)  # Another job has just created it.
-    return client.create_run(experiment_id, run_name=address.run_name)
-
-
-def live_run(client: MlflowClient, run_id: str) -> Run:
-    try:
-        run = client.get_run(run_id)
-    except MlflowException as error:
-        if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
-            raise RunGoneError(f"there is no run {run_id!r}") from error
-        raise
-    if run.info.lifecycle_stage == "deleted":
-        raise RunGoneError(f"the run {run_id} is deleted")
-    return run
 
 
 def deliver(client: MlflowClient, run: Run, parcel: Parcel) -> None:
     if parcel.kind == "end":
-        _end_run(client, run, parcel)
+        end_run(client, run, parcel.status, parcel.timestamp)
         return
     step = _next_step(client, run, parcel) if parcel.step is None else parcel.step
     standing = Standing(step, parcel.mean_ap, parcel.fingerprint)
@@ -66,15 +32,9 @@ def deliver(client: MlflowClient, run: Run, parcel: Parcel) -> None:
         _log_attachments(client, run, parcel, step)
 
 
-def _end_run(client: MlflowClient, run: Run, parcel: Parcel) -> None:
-    """`set_terminated` would print the server's URI, password and all, on standard output."""
-    status = RunStatus.from_string(parcel.status)
-    client._tracking_client.store.update_run_info(run.info.run_id, status, parcel.timestamp, None)
-
-
 def _next_step(client: MlflowClient, run: Run, parcel: Parcel) -> int:
     """The step that this evaluation has been given already, else the one after the highest."""
-    history = client.get_metric_history(run.info.run_id, f"{parcel.prefix}/mAP")
+    history = evaluation_points(client, run, parcel.prefix)
     given = [point.step for point in history if point.timestamp == parcel.timestamp]
     return given[0] if given else max((point.step for point in history), default=-1) + 1
 
@@ -83,7 +43,7 @@ def _log_scalars(client: MlflowClient, run: Run, parcel: Parcel, standing: Stand
     run_id, step, timestamp = run.info.run_id, standing.step, parcel.timestamp
     metrics = [Metric(key, value, timestamp, step) for key, value in parcel.metrics.items()]
     tags = dict(parcel.tags)
-    if f"{parcel.prefix}/mAP" in parcel.metrics:
+    if parcel.metrics.keys() & keys.evaluation_keys(parcel.prefix):
         best_points, best_tags = _best_so_far(run, parcel, standing)
         metrics, tags = metrics + best_points, tags | best_tags
     for key, values in parcel.series.items():
@@ -104,10 +64,12 @@ def _best_so_far(
     is_late = standing.step < highest
     if is_late and best is holder:
         return [], {}
+    tags = {best_tag: best.tag(), last_tag: str(highest)}
+    if best.mean_ap is None:
+        return [], tags
     # MLflow sorts runs by a metric's newest value at its highest step.
-    timestamp = time.time_ns() // 1_000_000 if is_late else parcel.timestamp
-    point = Metric(f"{parcel.prefix}/best/mAP", best.mean_ap or 0.0, timestamp, highest)
-    return [point], {best_tag: best.tag(), last_tag: str(highest)}
+    timestamp = now() if is_late else parcel.timestamp
+    return [Metric(f"{parcel.prefix}/best/mAP", best.mean_ap, timestamp, highest)], tags
 
 
 def _log_attachments(client: MlflowClient, run: Run, parcel: Parcel, step: int) -> None:
@@ -152,27 +114,6 @@ def _stepped_pictures(parcel: Parcel, step: int) -> dict[str, bytes]:
         stem = f"images/{name}+step+{step}+timestamp+{parcel.timestamp}+detmetrics"
         files |= {f"{stem}.png": png, f"{stem}+compressed.webp": _thumbnail(png)}
     return files
-
-
-def log_files(
-    client: MlflowClient,
-    run: Run,
-    files: Mapping[str, bytes],
-    tables: Mapping[str, bytes],
-    tags: Mapping[str, str],
-) -> None:
-    """Upload files and tables by artifact path, and then set the tags that speak of them."""
-    with tempfile.TemporaryDirectory() as folder:
-        for name, content in {**files, **tables}.items():
-            path = Path(folder, name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-        client.log_artifacts(run.info.run_id, folder)
-    listed = json.loads(run.data.tags.get(_TABLES_TAG, "[]"))  # The UI shows only these as tables.
-    entries = [{"path": name, "type": "table"} for name in tables]
-    if unlisted := [entry for entry in entries if entry not in listed]:
-        tags = {**tags, _TABLES_TAG: json.dumps(listed + unlisted)}
-    client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
 
 
 def _thumbnail(png: bytes) -> bytes:

@@ -3,13 +3,11 @@
 import json
 import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from .. import __version__
 from ..analysis.operating_point import OperatingPoint
@@ -19,6 +17,7 @@ from ..api.result import Result
 from ..engine.settings import options_of
 from ..hooks import implementations
 from . import keys
+from .artifacts import table_json
 from .parcel import Parcel
 
 _logger = logging.getLogger(__name__)
@@ -41,6 +40,9 @@ class Entry:
     def scalars(self, *, final: bool = False) -> Parcel:
         """Run the plugins, and pack their numbers. The rest waits for `attachments`."""
         parcel = self.parcel(kind="scalars", tags={} if final else self._tags())
+        if parcel.mean_ap is None and not final:
+            _, undefined = keys.evaluation_keys(self.prefix)
+            parcel.metrics[undefined] = 1
         review = Review(self.result, self.point, self.photos)
         arguments = {"result": self.result, "point": self.point, "final": final, "review": review}
         for plugin, analyze in implementations("detmetrics_analyze", **arguments):
@@ -65,7 +67,7 @@ class Entry:
         for plugin, found in self._findings.items():
             with self._blaming(plugin):
                 for name, rows in found.tables.items():
-                    if self._is_new(path := f"{folder}/{keys.key_part(name)}.json"):
+                    if self._is_new(path := f"{folder}/{keys.json_name(name)}"):
                         parcel.tables[path] = table_json(rows)
                 for name, draw in found.figures.items():
                     if self._is_new(picture := keys.root_name(self.prefix, name)):
@@ -117,10 +119,3 @@ class Entry:
             if plugin not in self.failures:
                 self.failures.add(plugin)
                 _logger.warning("The plugin %r failed, and logging goes on: %r", plugin, error)
-
-
-def table_json(rows: Sequence[Mapping[str, Any]]) -> bytes:
-    """The layout that MLflow's UI and `mlflow.load_table` read."""
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    table = {"columns": columns, "data": [[row.get(column) for column in columns] for row in rows]}
-    return msgspec.json.encode(table, enc_hook=lambda value: value.tolist())

@@ -37,6 +37,11 @@ def is_outage(error: BaseException) -> bool:
     return False
 
 
+def is_absence(error: MlflowException) -> bool:
+    """Whether what was asked for is not there. A malformed id names nothing either."""
+    return error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
+
+
 def describe(error: BaseException, tracking_uri: str) -> str:
     """One line about `error` that is safe to print."""
     if isinstance(error, requests.Timeout):

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import sys
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from ..engine.settings import differing_options, make_protocol
 from ..errors import InputError, quote
 
 _VALID_PART = re.compile(r"(?!.*\.\.)[\w-]([\w .-]{0,98}[\w-])?")
+_DEVICE_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
 _LONGEST_PREFIX = 60
 LONGEST_KEY = 250
 
@@ -32,6 +34,11 @@ def metric_key(prefix: str, name: str | Sequence[str]) -> str:
     return "/".join([prefix, *map(key_part, parts)])
 
 
+def evaluation_keys(prefix: str) -> tuple[str, str]:
+    """Every evaluation adds a point to one of these two, so together they list a run's steps."""
+    return f"{prefix}/mAP", f"{prefix}/mAP_undefined"
+
+
 def tag_key(prefix: str, name: str) -> str:
     """`detmetrics.val.segm.settings`."""
     return f"detmetrics.{prefix.replace('/', '.')}.{name}"
@@ -40,6 +47,12 @@ def tag_key(prefix: str, name: str) -> str:
 def root_name(prefix: str, name: str) -> str:
     """`val_segm_pr_curves`: for the artifact root, the only place that runs are compared from."""
     return f"{prefix.replace('/', '_')}_{key_part(name)}"
+
+
+def json_name(name: str) -> str:
+    """`per_class.json`. Windows takes `aux.json` for a device, so that is `_aux.json`."""
+    part = key_part(name)
+    return f"_{part}.json" if _DEVICE_ON_WINDOWS.fullmatch(part) else f"{part}.json"
 
 
 def folder(prefix: str) -> str:
@@ -62,6 +75,8 @@ def check_prefix(prefix: Any) -> None:
             f"prefix is {quote(prefix)}. Give a name such as 'val' or 'test/night': up to "
             f"{_LONGEST_PREFIX} letters, digits, - and _, with / between its parts."
         )
+    if sys.platform == "win32" and any(map(_DEVICE_ON_WINDOWS.fullmatch, prefix.split("/"))):
+        raise InputError(f"prefix is {quote(prefix)}, which cannot name a folder on Windows.")
 
 
 def full_prefix(split: str, protocol: Protocol) -> str:

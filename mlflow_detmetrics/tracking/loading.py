@@ -11,11 +11,12 @@ from ..api.result import Result, Source
 from ..errors import InputError, examples, quote
 from . import keys
 from .address import current_address
-from .delivery import live_run
+from .artifacts import read_artifact
 from .logging import flush
+from .runs import evaluation_points, live_run
 from .slots import SLOTS
 from .standing import Score, Standing
-from .store import connected, read_artifact
+from .store import connected
 
 
 def load(run_id: str, *, prefix: str = "val", step: int | str = "last") -> Result:
@@ -42,7 +43,8 @@ def load_from(client: MlflowClient, run: Run, prefix: str, step: int | str) -> R
     origin = f"The evidence of run {run.info.run_id} ({prefix}, step {standing.step})"
     folder = f"{run.info.artifact_uri}/{keys.evidence_folder(prefix)}"
     names = keys.key_part(standing.truth_file), f"{slot}.npz"
-    files = (read_artifact(client, f"{folder}/{name}", f"{origin} is missing") for name in names)
+    missing = f"{origin} is missing from its artifacts. Log that evaluation again."
+    files = [read_artifact(client, f"{folder}/{name}", missing) for name in names]
     result, stored_step = unpack_evidence(Evidence(*files), origin)
     is_as_tagged = math.isclose(result.summary["mAP"] or 0, standing.mean_ap or 0, abs_tol=1e-9)
     if stored_step != standing.step or not is_as_tagged:
@@ -56,8 +58,11 @@ def load_from(client: MlflowClient, run: Run, prefix: str, step: int | str) -> R
 
 def evaluations_in(client: MlflowClient, run: Run, prefix: str) -> list[Score]:
     """A run's distinct evaluations: any that only a slot holds, then the rest, oldest first."""
-    history = client.get_metric_history(run.info.run_id, f"{prefix}/mAP")
-    logged = [(point.step, point.value) for point in sorted(history, key=lambda p: p.timestamp)]
+    defined, _ = keys.evaluation_keys(prefix)
+    logged = [
+        (point.step, point.value if point.key == defined else None)
+        for point in evaluation_points(client, run, prefix)
+    ]
     kept = [standing.score for standing in _held_slots(run, prefix).values()]
     return list(dict.fromkeys(reversed(kept + logged)))[::-1]
 

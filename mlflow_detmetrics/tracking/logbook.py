@@ -4,7 +4,6 @@ Scalars reach the spool before `add` returns. Pictures are drawn by the writer t
 one pending evaluation per prefix: a newer one takes its place, so nothing can pile up.
 """
 
-import logging
 import os
 import threading
 import time
@@ -22,15 +21,13 @@ from .address import Address, without_credentials
 from .courier import PATIENCE, Courier
 from .entry import Entry
 from .keys import check_prefix, full_prefix
-from .parcel import Parcel
+from .parcel import Parcel, now
 from .slots import Slots
 from .spool import new_mailbox
 
 NO_SPOOL = "Nothing was logged: %s. Set MLFLOW_DETMETRICS_SPOOL to a folder that can be written."
 _WAIT_WHILE_HANGING = 0.25
 _WAIT_AFTER_DRAWING = 3.0  # Slow drawing must not pass for an outage.
-
-_logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,6 +95,11 @@ class Logbook:
             )
             if shown:
                 self._show(entry, options)
+            if shown and self._finished:
+                self.courier.report_loss(
+                    "Another thread finished the run while an evaluation was being logged. Its "
+                    "numbers wait for `mlflow-detmetrics sync`, and it has no pictures or evidence."
+                )
         self._work_waits.set()
         return entry
 
@@ -170,7 +172,7 @@ class Logbook:
                     self._post(self._undrawn.pop(prefix).attachments())
 
     def _next_timestamp(self) -> int:
-        self._timestamp = max(time.time_ns() // 1_000_000, self._timestamp + 1)
+        self._timestamp = max(now(), self._timestamp + 1)
         return self._timestamp
 
     def _post(self, parcel: Parcel, *, keep: bool = False) -> None:
@@ -186,8 +188,7 @@ class Logbook:
             yield
         except Exception as error:
             cause = without_credentials(repr(error), self.courier.address.tracking_uri)
-            self.courier.refusals.append(cause)
-            _logger.warning("Part of an evaluation could not be logged: %s", cause)
+            self.courier.report_loss(f"Part of an evaluation could not be logged: {cause}.")
 
 
 def log_all(
@@ -196,6 +197,7 @@ def log_all(
     """Log finished evaluations for a command, and return the address of their run.
 
     Raises:
+        InputError: The run is deleted, or never existed.
         TrackingError: Not everything has reached MLflow.
     """
     check_prefix(split)
@@ -207,6 +209,8 @@ def log_all(
         logbook.add(result, split, step, options)
         logbook.draw()
     logbook.finish()
+    if logbook.courier.gone:
+        raise logbook.courier.gone
     if problem := logbook.courier.problem:
         raise TrackingError(problem)
     return logbook.courier.address

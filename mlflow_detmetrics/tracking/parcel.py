@@ -1,10 +1,16 @@
 """The unit of delivery, as it is stored in the spool."""
 
+import time
 from typing import Literal
 
 import msgspec
 
 FORMAT_VERSION = 1
+
+
+def now() -> int:
+    """The time as parcels and MLflow count it: in milliseconds."""
+    return time.time_ns() // 1_000_000
 
 
 class Parcel(msgspec.Struct, kw_only=True):

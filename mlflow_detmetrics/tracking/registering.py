@@ -8,20 +8,21 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.entities.model_registry import ModelVersion
 
-from ..analysis.comparison import why_incomparable
 from ..analysis.gate import Gate, Holder
 from ..api.judging import challenge, run_checks
 from ..api.result import Result, Source
-from ..engine.settings import options_of
 from ..errors import InputError, quote
 from . import keys
 from .address import current_address
 from .aliases import Contest
-from .delivery import live_run, log_files
+from .artifacts import log_files
+from .bidding import bid, holder_of, why_settled
 from .loading import evaluations_in, load_from
 from .logging import flush
+from .models import located
+from .runs import live_run
 from .store import connected
-from .versions import ensure_version, find_version, located, result_of
+from .versions import ensure_version, find_version
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,9 +96,7 @@ def register_result(
     gate.check_keys(result.protocol, result.per_class, result.truth.images)
     run = live_run(client, source.run_id)
     with located(client, model) as found:
-        holder = None
-        if gate.alias:
-            holder = _holder(client, Contest(client, gate.name, gate.alias), result)
+        holder = holder_of(client, gate, result)
         decision = _judge(gate, result, holder, source.step)
         if decision.passed and dry_run:
             version = find_version(client, gate.name, found, result, source)
@@ -131,8 +130,8 @@ def _forecast(
     if not gate.alias:
         return decision
     contest = Contest(client, gate.name, gate.alias)
-    why_settled = version and _settled(contest, holder, int(version.version))
-    wins, why = (False, why_settled) if why_settled else challenge(gate, result, holder)
+    settled = version and why_settled(contest, holder, int(version.version))
+    wins, why = (False, settled) if settled else challenge(gate, result, holder)
     return decision.adding(f"The alias {gate.alias} would {'move' if wins else 'stay'}: {why}.")
 
 
@@ -150,56 +149,9 @@ def _promote(
     decision = decision.adding(f"{outcome} version {version.version}.")
     if not gate.alias:
         return decision
-    moved, why = _contest_alias(client, gate, gate.alias, result, int(version.version))
+    moved, why = bid(client, gate, gate.alias, result, int(version.version))
     verb = "moves to it" if moved else "stays"
     return replace(decision, alias_moved=moved).adding(f"The alias {gate.alias} {verb}: {why}.")
-
-
-def _contest_alias(
-    client: MlflowClient, gate: Gate, alias: str, result: Result, version: int
-) -> tuple[bool, str]:
-    """Whether the alias has moved to `version`, and why. Its holder may be new since the upload."""
-    contest = Contest(client, gate.name, alias)
-    holder = _holder(client, contest, result)
-    if why_settled := _settled(contest, holder, version):
-        return False, why_settled
-    wins, why = challenge(gate, result, holder)
-    if not wins:
-        if holder is None or holder.result is not None:
-            contest.concede(version)
-        return False, why
-    value = gate.read(result, [gate.rank_by])[gate.rank_by] or 0.0
-    basis = (
-        result.truth.fingerprint,
-        options_of(result.protocol),
-        gate.rank_by,
-        gate.score_threshold,
-    )
-    winner = contest.enter(version, value, keys.digest(repr(basis), 16))
-    return (
-        winner == version,
-        why if winner == version else f"version {winner}, registered at the same time, is better",
-    )
-
-
-def _settled(contest: Contest, holder: Holder | None, version: int) -> str | None:
-    """Why a version that was registered before does not bid again, if it does not."""
-    if holder is not None and int(holder.version) == version:
-        return "this version has it already"
-    if contest.has_decided(version):
-        return "a version bids for it only once, so that a rollback stands"
-    return None
-
-
-def _holder(client: MlflowClient, contest: Contest, result: Result) -> Holder | None:
-    if (version := contest.holder()) is None:
-        return None
-    try:
-        theirs = result_of(client, version)
-    except InputError as error:
-        return Holder(str(version.version), None, str(error).rstrip("."))
-    obstacle = why_incomparable(theirs, result)
-    return Holder(str(version.version), None if obstacle else theirs, obstacle)
 
 
 def _require_one_evaluation(client: MlflowClient, run: Run, prefix: str) -> None:
@@ -211,11 +163,10 @@ def _require_one_evaluation(client: MlflowClient, run: Run, prefix: str) -> None
 
 
 def _record(client: MlflowClient, run: Run, gate: Gate, source: Source, decision: Decision) -> None:
-    name = keys.key_part(gate.name)
     rules = vars(gate) | {"options": list(gate.options)}  # Their values may be credentials.
     record = json.dumps({**asdict(decision), "gate": rules}, indent=2, default=str)
-    tag = keys.tag_key(source.prefix, f"gate.{name}")
+    tag = keys.tag_key(source.prefix, f"gate.{keys.key_part(gate.name)}")
     tags = {tag: "passed" if decision.passed else "failed"}
     tags[f"{tag}.reasons"] = " ".join(decision.reasons)[:5000]
-    files = {f"{keys.folder(source.prefix)}/gate/{name}.json": record.encode()}
+    files = {f"{keys.folder(source.prefix)}/gate/{keys.json_name(gate.name)}": record.encode()}
     log_files(client, run, files, {}, tags)

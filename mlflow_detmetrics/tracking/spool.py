@@ -28,7 +28,7 @@ SIZE_CAP = 512 << 20
 
 _WAITING, _REFUSED = ".parcel", ".refused"
 _URGENCY = {"scalars": 0, "attachments": 1, "evidence": 1, "end": 2}
-_KEPT = "kept"
+_KEPT, _ADDRESS = "kept", "address.json"
 
 _logger = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ def _stand_in(spool: Path, cause: str | None) -> Path:
 def mailboxes(spool: Path) -> list["Mailbox"]:
     """The mailboxes that this user may open, oldest first."""
     folders = sorted(spool.glob("run-*"))
-    return [Mailbox(folder) for folder in folders if os.access(folder / "address.json", os.W_OK)]
+    return [Mailbox(folder) for folder in folders if os.access(folder / _ADDRESS, os.W_OK)]
 
 
 class Mailbox:
@@ -85,8 +85,8 @@ class Mailbox:
         return mailbox
 
     def set_up(self, address: Address) -> None:
-        """Make the folder, if it is not there: a cleaner may remove it during a long job."""
-        if not self.folder.exists():
+        """Make the folder and its address, or do so again: a cleaner may remove old files."""
+        if not (self.folder / _ADDRESS).exists():
             self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.folder.mkdir(mode=0o700, exist_ok=True)
             self._owner.release(force=True)
@@ -107,11 +107,11 @@ class Mailbox:
                 shutil.rmtree(self.folder, ignore_errors=True)
 
     def read_address(self) -> Address:
-        return msgspec.json.decode((self.folder / "address.json").read_bytes(), type=Address)
+        return msgspec.json.decode((self.folder / _ADDRESS).read_bytes(), type=Address)
 
     def write_address(self, address: Address) -> None:
         public = replace(address, tracking_uri=public_uri(address.tracking_uri))
-        self._write("address.json", msgspec.json.encode(public))
+        self._write(_ADDRESS, msgspec.json.encode(public))
 
     def put(self, parcel: Parcel, *, replaceable: bool) -> None:
         """Store `parcel`. A `replaceable` one may be dropped in favour of a later one like it."""
@@ -125,6 +125,9 @@ class Mailbox:
         """The parcels to deliver: scalars first, the end of the run last, otherwise in order."""
         return sorted(self.folder.glob(f"*{_WAITING}"))
 
+    def holds_end_of_run(self) -> bool:
+        return any(path.name.startswith(f"{_URGENCY['end']}-") for path in self.waiting())
+
     def refused(self) -> list[Path]:
         return sorted(self.folder.glob(f"*{_REFUSED}"))
 
@@ -134,7 +137,8 @@ class Mailbox:
 
     def retry_refused(self) -> None:
         for path in self.refused():
-            path.replace(path.with_suffix(_WAITING))
+            with contextlib.suppress(FileNotFoundError):  # Another `sync` was quicker.
+                path.replace(path.with_suffix(_WAITING))
 
     def _write(self, name: str, content: bytes) -> None:
         descriptor, draft = tempfile.mkstemp(dir=self.folder, suffix=".draft")
@@ -148,9 +152,12 @@ class Mailbox:
 
 def open_parcel(path: Path) -> Parcel:
     content = path.read_bytes()
-    if (version := msgspec.msgpack.decode(content, type=_Versioned).version) > FORMAT_VERSION:
-        raise ValueError(f"{path.name} has format {version}; upgrade mlflow-detmetrics to send it")
-    return msgspec.msgpack.decode(content, type=Parcel)
+    try:
+        if (version := msgspec.msgpack.decode(content, type=_Versioned).version) <= FORMAT_VERSION:
+            return msgspec.msgpack.decode(content, type=Parcel)
+    except msgspec.DecodeError as error:
+        raise ValueError(f"a parcel is damaged: {error}") from None
+    raise ValueError(f"a parcel has format {version}; upgrade mlflow-detmetrics to send it")
 
 
 def _shrink(spool: Path) -> None:

@@ -1,14 +1,7 @@
 """Model versions: makes one from weights or an MLflow model, with its own copy of the evidence."""
 
-import hashlib
 import json
-import os
-import re
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import NamedTuple
+from functools import partial
 
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModelStatus, Run
@@ -18,54 +11,23 @@ from mlflow.exceptions import MlflowException
 from ..api.evidence import Evidence, pack_evidence, unpack_evidence, with_step
 from ..api.result import Result, Source
 from ..engine.settings import options_of
-from ..errors import InputError, quote
+from ..errors import InputError
 from . import keys
-from .address import current_address, public_uri
-from .failures import describe, is_outage
-from .store import downloaded, read_artifact
+from .address import current_address
+from .artifacts import read_artifact, staged
+from .models import Model
+from .store import all_pages
 
 _NAME_TAG, _IDENTITY_TAG = "detmetrics.name", "detmetrics.registration"
 _EVIDENCE_TAG = "detmetrics.evidence"
 _EVIDENCE_FILES = "truth.npz", "predictions.npz"
 
 
-class Model(NamedTuple):
-    """What is to be registered: local files, or a logged model where it is."""
-
-    digest: str
-    path: Path | None = None
-    model_id: str | None = None
-
-
-@contextmanager
-def located(client: MlflowClient, model: str | os.PathLike[str]) -> Iterator[Model]:
-    """Find `model`, because the registry would take a pointer to nothing."""
-    if not isinstance(model, str | os.PathLike) or not (given := os.fspath(model)):
-        raise InputError(f"model is {quote(model)}. Give the path of weights, or an MLflow URI.")
-    if not re.match(r"[a-z][\w+.-]+:/", given):
-        yield _local(Path(given).expanduser(), given)
-        return
-    with ExitStack() as stack:
-        try:
-            if logged := re.fullmatch(r"models:/(m-\w+)/?", given):
-                found = _logged(client, logged[1])
-            else:  # A copy, since a run's files can be overwritten after the gate has passed them.
-                found = _local(stack.enter_context(downloaded(client, given)), given)
-        except (MlflowException, OSError) as error:
-            if is_outage(error):
-                raise
-            cause = describe(error, given)
-            raise InputError(f"There is no model at {public_uri(given)}: {cause}.") from None
-        yield found
-
-
 def our_versions(client: MlflowClient, name: str) -> list[ModelVersion]:
     """The versions of `name` that a gate has made, oldest first."""
     # By a hash of the name, because the search language cannot quote every name.
     query = f"tags.`{_NAME_TAG}` = '{keys.digest(name, 32)}'"
-    versions = list(page := client.search_model_versions(query))
-    while page.token:
-        versions += (page := client.search_model_versions(query, page_token=page.token))
+    versions = all_pages(partial(client.search_model_versions, query))
     return sorted((each for each in versions if each.name == name), key=lambda v: int(v.version))
 
 
@@ -126,34 +88,6 @@ def _identity(model: Model, result: Result, source: Source) -> str:
     return keys.digest(f"{source.run_id} {source.prefix} {evaluation} {model.digest}", 32)
 
 
-def _logged(client: MlflowClient, model_id: str) -> Model:
-    if not client.list_logged_model_artifacts(model_id):
-        raise InputError(f"The logged model {model_id} has no files. Log its weights first.")
-    return Model(model_id, model_id=model_id)
-
-
-def _local(path: Path, given: str) -> Model:
-    try:
-        return Model(_digest(path, given), path=path)
-    except OSError as error:
-        raise InputError(f"The weights cannot be read: {error}.") from None
-
-
-def _digest(path: Path, given: str) -> str:
-    files = sorted(each for each in [path, *path.rglob("*")] if each.is_file())
-    if not any(file.stat().st_size for file in files):
-        raise InputError(
-            f"There are no weights at {quote(public_uri(given))}: it is missing or empty."
-        )
-    digest = hashlib.sha256()
-    for file in files:
-        digest.update(os.fsencode(file.relative_to(path).as_posix()))
-        with file.open("rb") as content:
-            while block := content.read(1 << 20):
-                digest.update(block)
-    return digest.hexdigest()
-
-
 def _store(
     client: MlflowClient, run: Run, model: Model, folder: str, evidence: Evidence, step: int
 ) -> str:
@@ -162,11 +96,9 @@ def _store(
     if model_id is None:
         experiment_id, run_id = run.info.experiment_id, run.info.run_id
         model_id = client.create_logged_model(experiment_id, "detector", run_id).model_id
-    with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, folder).mkdir(parents=True)
-        contents = evidence.truth, with_step(evidence.predictions, step)
-        for name, content in zip(_EVIDENCE_FILES, contents, strict=True):
-            Path(scratch, folder, name).write_bytes(content)
+    paths = [f"{folder}/{name}" for name in _EVIDENCE_FILES]
+    contents = evidence.truth, with_step(evidence.predictions, step)
+    with staged(dict(zip(paths, contents, strict=True))) as scratch:
         client.log_model_artifacts(model_id, scratch)
     if model.path is not None:
         upload = client.log_model_artifacts if model.path.is_dir() else client.log_model_artifact

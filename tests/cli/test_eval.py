@@ -73,10 +73,33 @@ def test_an_experiment_is_created_once(store):
     assert len(store.search_runs([store.get_experiment_by_name("it's new").experiment_id])) == 2
 
 
+def test_a_name_that_the_console_cannot_encode_is_escaped(folder):
+    (folder / "truth.json").write_text(json.dumps(a_truth([an_object()], classes={1: "猫"})))
+    done = CliRunner(charset="cp1252").invoke(main, ["eval", *FILES, "--no-log"])
+    assert done.exit_code == 0
+    assert "\\u732b" in done.stdout
+
+
 def test_no_log_writes_nothing(folder):
     before = set(folder.iterdir())
     assert json.loads(evaluate(*FILES, "--json", "--no-log").stdout)["run_id"] is None
     assert set(folder.iterdir()) == before
+
+
+@pytest.mark.parametrize(("output", "unused"), [([], set()), (["--json"], {"rich"})])
+def test_no_log_imports_only_what_it_uses(output, unused):
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-c",
+        f"from {main.__module__} import main; main()",
+    ]
+    command += ["eval", *FILES, "--no-log", "--max-detections", "1", *output]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "numpy" in imported
+    assert not imported & {"mlflow", "matplotlib", "PIL", "jinja2", "requests", *unused}
 
 
 @pytest.mark.parametrize(
@@ -106,17 +129,50 @@ def test_bad_input_is_one_message_and_leaves_nothing(folder, arguments, named):
     assert set(folder.iterdir()) == before
 
 
-def test_an_unknown_run_is_a_refusal(store):
-    done = evaluate(*FILES, "--run-id", "f" * 32)
-    assert done.exit_code == 3
+def test_a_crosscheck_that_cannot_be_made_is_refused_before_the_table():
+    done = evaluate(*FILES, "--crosscheck", "--protocol", "voc")
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert "--protocol coco" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "eval truth.json predictions.json --run-id RUN",
+        "compare RUN RUN",
+        "register RUN --model truth.json --name detector",
+    ],
+)
+def test_an_unknown_run_is_bad_input_to_every_command(store, folder, command):
+    done = CliRunner().invoke(main, command.replace("RUN", "f" * 32))
+    assert (done.exit_code, len(done.stderr.splitlines())) == (2, 1)
     assert "there is no run" in done.stderr
+    assert not list(folder.glob("spool/*"))
 
 
-@pytest.mark.parametrize("uri", ["nonsense://store", "file:./mlruns"])
-def test_a_store_that_mlflow_will_not_open_is_a_refusal(uri):
-    mlflow.set_tracking_uri(uri)
+def test_naming_a_new_run_leaves_the_environments_run_alone(store, monkeypatch):
+    monkeypatch.setenv("MLFLOW_RUN_ID", ambient := new_run(store))
+    logged = json.loads(evaluate(*FILES, "--json", "--run-name", "night").stdout)["run_id"]
+    assert store.get_run(logged).info.run_name == "night"
+    assert history(store, ambient) == []
+
+
+def test_a_store_that_mlflow_will_not_open_is_a_refusal():
+    mlflow.set_tracking_uri("nonsense://store")
     done = evaluate(*FILES)
     assert (done.exit_code, len(done.stderr.splitlines())) == (3, 1)
+
+
+def test_a_file_store_is_logged_to_if_this_mlflow_opens_one(folder):
+    mlflow.set_tracking_uri("file:./mlruns")
+    done = evaluate(*FILES)
+    try:
+        client = mlflow.MlflowClient((folder / "mlruns").as_uri())
+    except mlflow.MlflowException:
+        assert (done.exit_code, len(done.stderr.splitlines())) == (3, 1)
+    else:
+        (run,) = client.search_runs(["0"])
+        assert (done.exit_code, run.data.metrics["val/mAP"]) == (0, pytest.approx(1))
 
 
 def test_the_numbers_are_printed_even_when_the_server_is_down():

@@ -72,7 +72,7 @@ def test_a_slow_job_hands_the_alias_back_to_a_better_one_that_overtook_it(store)
     for found in (1, 3):
         submit(store, dm.Gate("detector"), a_result(found))
     slow, fast = (Contest(store, "detector", "champion") for _ in range(2))
-    assert slow.holder() is None
+    assert holder(store) is None
     assert fast.enter(2, 0.75, "basis") == slow.enter(1, 0.25, "basis") == holder(store) == 2
 
 

@@ -1,10 +1,18 @@
+import sys
+
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from mlflow.entities import Metric
 
 import mlflow_detmetrics as dm
-from mlflow_detmetrics.tracking.keys import check_prefix, full_prefix, key_part, metric_key
+from mlflow_detmetrics.tracking.keys import (
+    check_prefix,
+    full_prefix,
+    json_name,
+    key_part,
+    metric_key,
+)
 from tests.tracking.runs import a_result, new_run
 
 names = st.text(max_size=300) | st.text("ab ./_-:\n\u0301", max_size=5)
@@ -59,3 +67,11 @@ def test_other_size_bands_get_another_prefix():
 def test_a_prefix_that_mlflow_would_refuse_is_bad_input(prefix):
     with pytest.raises(dm.InputError, match="prefix is"):
         check_prefix(prefix)
+
+
+def test_no_file_or_folder_is_named_as_a_device_of_windows(monkeypatch):
+    names = [json_name(name) for name in ("AUX", "com1.v2", "auxiliary")]
+    assert names == ["_AUX.json", "_com1.v2.json", "auxiliary.json"]
+    monkeypatch.setattr(sys, "platform", "win32")
+    with pytest.raises(dm.InputError, match="on Windows"):
+        check_prefix("val/aux")

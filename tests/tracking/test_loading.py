@@ -1,9 +1,11 @@
 from pathlib import Path
 
+import mlflow
 import pytest
 
 import mlflow_detmetrics as dm
 from mlflow_detmetrics.tracking import delivery
+from tests.support.server import gateway
 from tests.tracking.registry import a_run, add_evaluation
 from tests.tracking.runs import a_result, artifacts, new_run
 
@@ -98,6 +100,14 @@ def test_damaged_and_missing_evidence_behind_a_server(remote_store, shared_serve
     file.unlink()
     with pytest.raises(dm.InputError, match="is missing"):
         dm.load(run_id)
+
+
+def test_evidence_that_is_forbidden_is_not_called_missing(remote_store, shared_server):
+    run_id = a_run(remote_store, a_result())
+    with gateway(shared_server, verdict=lambda get: 403 if ".npz" in get.path else None) as uri:
+        mlflow.set_tracking_uri(uri)
+        with pytest.raises(dm.TrackingError, match="refused"):
+            dm.load(run_id)
 
 
 def test_what_is_not_there_is_named(store):

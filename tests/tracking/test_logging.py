@@ -10,6 +10,11 @@ from matplotlib.figure import Figure
 
 import mlflow_detmetrics as dm
 from mlflow_detmetrics.hooks import manager
+from mlflow_detmetrics.tracking.address import current_address
+from mlflow_detmetrics.tracking.logbook import LogOptions
+from mlflow_detmetrics.tracking.logging import logbook_for
+from mlflow_detmetrics.tracking.sync import sync
+from tests.support.scenes import a_truth, an_object
 from tests.tracking.runs import (
     a_result,
     a_result_with_classes,
@@ -77,6 +82,17 @@ def test_steps_count_on_across_a_resumed_run(store):
     best = [value for _, value in history(store, run_id, "val/best/mAP")]
     assert best == pytest.approx([26 / 101, 76 / 101, 76 / 101])
     assert steps(store, run_id, CURVE) == steps(store, run_id, f"{CURVE}_step_2") == [*range(101)]
+
+
+def test_an_evaluation_without_objects_takes_a_step_too(store):
+    run_id, empty = new_run(store), dm.evaluate({**a_truth([an_object()]), "annotations": []}, [])
+    for result in (empty, empty, a_result(), empty):
+        dm.log(result, run_id=run_id, synchronous=False)
+    dm.finish(run_id)
+
+    assert steps(store, run_id, "val/mAP_undefined") == [0, 1, 3]
+    assert steps(store, run_id) == steps(store, run_id, "val/best/mAP") == [2]
+    assert picture_steps(store, run_id)[-1] == dm.load(run_id).source.step == 3
 
 
 def test_the_highest_step_is_the_last_whatever_the_order(store):
@@ -152,6 +168,16 @@ def test_exit_finishes_the_run(store, ending, status):
     assert run.info.status == status
     assert CURVE in run.data.metrics
     assert picture_steps(store, run.info.run_id) == [3]
+
+
+def test_an_evaluation_that_finish_overtakes_is_reported_and_kept(store, caplog):
+    run_id = dm.log(a_result())
+    logbook = logbook_for(current_address(run_id))
+    dm.finish(run_id)
+    logbook.add(a_result(), "val", None, LogOptions())
+    assert "mlflow-detmetrics sync" in warnings_in(caplog)[0]
+    assert list(sync()) == [(1, None)]
+    assert steps(store, run_id) == [0, 1]
 
 
 def test_a_failing_plugin_is_named_once_and_the_rest_is_logged(store, caplog):

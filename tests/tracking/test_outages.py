@@ -1,6 +1,7 @@
 import base64
 import shutil
 import time
+from contextlib import nullcontext
 
 import mlflow
 import pytest
@@ -98,6 +99,7 @@ def test_a_server_that_is_down_from_the_start_gets_one_run(remote_store, shared_
 
     run = only_run(remote_store).info
     assert (run.status, steps(remote_store, run.run_id)) == ("FINISHED", [0, 1])
+    assert run.start_time == remote_store.get_metric_history(run.run_id, "val/mAP")[0].timestamp
     assert len(warnings_in(caplog)) == 1
 
 
@@ -129,6 +131,24 @@ def test_sync_delivers_once_what_killed_jobs_left_in_one_spool(remote_store, sha
         assert steps(remote_store, run_id) == [0, 1, 2]
         assert steps(remote_store, run_id, "val/best/mAP") == [0, 1, 2]
     assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize(("has_started", "status"), [(False, "KILLED"), (True, "RUNNING")])
+def test_sync_ends_a_killed_jobs_run_only_if_nobody_can_have_resumed_it(
+    remote_store, shared_server, has_started, status
+):
+    port = free_port()
+    mlflow.set_tracking_uri(f"http://127.0.0.1:{port}")
+    with start_script(TRAINING.replace("synchronous=False", "")) as job:
+        with gateway(shared_server, port=port) if has_started else nullcontext():
+            run_epoch(job)
+        run_epoch(job)
+        job.kill()
+    with gateway(shared_server, port=port):
+        assert sync().exit_code == 0
+
+    run = only_run(remote_store).info
+    assert (run.status, steps(remote_store, run.run_id)) == (status, [0, 1])
 
 
 def test_a_late_sync_does_not_undo_the_resumed_job(remote_store, shared_server):

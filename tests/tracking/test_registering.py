@@ -1,4 +1,5 @@
 import json
+import os
 import sqlite3
 import uuid
 from contextlib import closing
@@ -57,6 +58,24 @@ def test_weights_from_any_place_are_registered_and_download(any_store, tmp_path)
         uri, copy = f"models:/{name}/{version}", tmp_path / str(version)
         mlflow.artifacts.download_artifacts(uri, dst_path=str(copy))
         assert (copy / weights.name).read_bytes() == weights.read_bytes()
+
+
+def test_one_file_is_found_by_its_uri(any_store):
+    run_id, weights = a_run(any_store, a_result()), some_weights().rename("my weights.pt")
+    any_store.log_artifact(run_id, weights)
+    logged = any_store.create_logged_model(os.environ["MLFLOW_EXPERIMENT_ID"], "net", run_id)
+    any_store.log_model_artifact(logged.model_id, str(weights))
+    dm.register(dm.Gate(name := uuid.uuid4().hex, alias="best"), run_id, weights)
+    assert dm.register(GATE, run_id, f"models:/{name}@best", dry_run=True).passed
+    for folder in (
+        f"runs:/{run_id}",
+        f"runs:/{run_id}/net",
+        f"models:/{name}/1",
+        Path.cwd().as_uri(),
+    ):
+        assert dm.register(GATE, run_id, f"{folder}/{weights}", dry_run=True).passed
+        with pytest.raises(dm.InputError, match="no model at"):
+            dm.register(GATE, run_id, f"{folder}/absent.pt")
 
 
 def test_an_mlflow_model_loads_after_it_is_registered(any_store):

@@ -89,6 +89,20 @@ def test_with_nowhere_to_write_log_warns_and_returns(store, caplog, monkeypatch)
     assert "Nothing was logged" in warnings_in(caplog)[0]
 
 
+def test_an_old_ending_does_not_replace_that_of_the_resumed_run(store, old_run):
+    store.set_terminated(old_run, "FAILED")
+    assert CliRunner().invoke(main, ["sync"]).exit_code == 0
+    assert store.get_run(old_run).info.status == "FAILED"
+
+
+def test_an_address_that_a_cleaner_removes_is_written_again(store):
+    run_id = dm.log(a_result())
+    (address,) = spool_folder().glob("*/address.json")
+    address.unlink()
+    dm.log(a_result())
+    assert json.loads(address.read_text())["run_id"] == run_id
+
+
 def test_a_spool_that_vanishes_in_mid_run_is_made_again(store, caplog):
     run_id = dm.log(a_result())
     shutil.rmtree(spool_folder())
