@@ -16,7 +16,7 @@ class Masks:
     """N masks.
 
     Attributes:
-        counts: `(N,)` COCO's compressed run lengths, as bytes.
+        counts: `(N,)` COCO's compressed run lengths, as text.
         characters: `(N,)` the length of each of those.
         size: `(2, N)` height and width.
         area: `(N,)` in pixels.
@@ -30,7 +30,7 @@ class Masks:
     boxes: FloatArray
 
     @classmethod
-    def of(cls, counts: list[bytes], size: IntArray) -> "Masks":
+    def of(cls, counts: list[str], size: IntArray) -> "Masks":
         """Check and measure masks. Raises `MalformedRunsError` with the row at fault."""
         characters = np.fromiter(map(len, counts), np.int64, len(counts))
         measures = np.zeros((5, len(counts)))
@@ -53,16 +53,15 @@ class Masks:
 
     def runs(self, rows: IntArray) -> Runs:
         pixels = self.size[0].take(rows) * self.size[1].take(rows)
-        return decode(self.counts.take(rows), self.characters.take(rows), pixels)
+        return decode(self.counts.take(rows).tolist(), self.characters.take(rows), pixels)
 
     def centroids(self) -> FloatArray:
         """`(2, N)` the mean x and y of each mask's pixels, and 0 where it has none."""
         sums, rows = np.zeros((2, len(self.area))), np.arange(len(self.area))
         for batch in self.in_batches(rows):
             runs = self.runs(rows[batch])
-            owner = rows[batch].repeat(np.diff(runs.offsets))
-            origin, height = runs.origins.take(owner - batch.start), self.size[0].take(owner)
-            start, stop = (_position_sums(end - origin, height) for end in (runs.start, runs.stop))
+            owner = runs.per_run(rows[batch])
+            start, stop = (_position_sums(ends, self.size[0].take(owner)) for ends in runs.edges.T)
             np.add.at(sums.T, owner, (stop - start).T)
         return sums / np.maximum(self.area, 1)
 
@@ -80,19 +79,17 @@ def _position_sums(pixels: IntArray, height: IntArray) -> IntArray:
 
 def _measure(runs: Runs, heights: IntArray, out: FloatArray) -> None:
     """Write the area and the box of each mask that has runs. `out` is `(5, M)`."""
-    per_mask = np.diff(runs.offsets)
-    filled = np.flatnonzero(per_mask)
+    filled = np.flatnonzero(np.diff(runs.offsets))
     first, last = runs.offsets.take(filled), runs.offsets.take(filled + 1) - 1
-    lengths = (runs.stop - runs.start).astype(np.uint32)
-    start = (runs.start - runs.origins[:-1].repeat(per_mask)).astype(np.uint32)
-    top = start % heights.astype(np.uint32).repeat(per_mask)
+    start, stop = runs.edges.T
+    lengths, height = stop - start, runs.per_run(heights.astype(np.int32))
+    # Dividing floats takes vector instructions, and is exact for such small numbers.
+    top = start - (start / height).astype(np.int32) * height
 
     height = heights.take(filled)
-    left, right = (
-        start.take(first) // height,
-        (start.take(last) + lengths.take(last) + height - 1) // height,
-    )
+    left, right = start[first] // height, (stop[last] + height - 1) // height
     upper, lower = np.minimum.reduceat(top, first), np.maximum.reduceat(top + lengths, first)
     wraps = lower > height  # A run that goes on in the next column touches both edges.
     upper, lower = np.where(wraps, 0, upper), np.where(wraps, height, lower)
-    out[:, filled] = np.add.reduceat(lengths, first), left, upper, right - left, lower - upper
+    area = np.add.reduceat(lengths, first, dtype=np.int32)
+    out[:, filled] = area, left, upper, right - left, lower - upper

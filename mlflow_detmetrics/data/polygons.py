@@ -4,7 +4,7 @@ pycocotools' C code rasterises them. It trusts its input, so that is checked fir
 """
 
 import math
-from itertools import chain
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -25,13 +25,14 @@ def encode_polygon(corners: Array, size: Size) -> dict[str, Any]:
     return {"size": size, "counts": counts}
 
 
-def rasterise(outlines: list[list[Any]], size: Size) -> list[bytes]:
+def rasterise(outlines: list[list[Any]], size: Size) -> list[str]:
     """The run lengths of masks of one size, each given as its `checked_parts`."""
     flat = [part for parts in outlines for part in parts]
     pieces = iter(mask_api.frPyObjects(flat, *size) if flat else ())
-    empty = compress([size[0] * size[1]], size)
-    masks = ([next(pieces) for _ in parts] for parts in outlines)
-    return [(mask_api.merge(m) if len(m) > 1 else m[0])["counts"] if m else empty for m in masks]
+    empty = {"counts": compress([size[0] * size[1]], size).encode()}
+    masks = (list(islice(pieces, len(parts))) or [empty] for parts in outlines)
+    merged = (mask_api.merge(parts) if len(parts) > 1 else parts[0] for parts in masks)
+    return [mask["counts"].decode() for mask in merged]
 
 
 def checked_parts(polygons: Any, *, is_object: bool) -> list[Any]:
@@ -64,15 +65,17 @@ def finite_numbers(values: Any, noun: str) -> Array:
 
 def _is_plain(polygons: Any) -> bool:
     """Whether these are lists of corners that need no closer look, as nearly all are."""
-    if type(polygons) is not list or not polygons:
+    if type(polygons) is not list:
         return False
-    try:
-        are_pairs = all(
-            type(part) is list and len(part) >= 6 and not len(part) % 2 for part in polygons
-        )
-        return are_pairs and math.fsum(map(abs, chain(*polygons))) <= _FARTHEST_CORNER
-    except (TypeError, ValueError, OverflowError):
-        return False
+    extent = 0.0
+    for part in polygons:
+        if type(part) is not list or len(part) < 6 or len(part) % 2:
+            return False
+        try:
+            extent += math.hypot(*part) * math.sqrt(len(part))  # At least the sum of magnitudes.
+        except (TypeError, OverflowError):
+            return False
+    return 0 < extent <= _FARTHEST_CORNER
 
 
 def _check_extent(parts: list[Array]) -> None:

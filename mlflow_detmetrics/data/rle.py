@@ -12,7 +12,7 @@ import numpy as np
 from pycocotools import mask as mask_api
 
 from ..errors import InputError
-from .arrays import Array, BoolArray, IntArray, expand_ranges, group_starts, prefix_sums
+from .arrays import Array, BoolArray, IntArray, prefix_sums
 
 Size = tuple[int, int]
 
@@ -26,18 +26,19 @@ class MalformedRunsError(ValueError):
 
 
 class Runs(NamedTuple):
-    """The foreground runs of M masks, which are laid end to end on one line of pixels.
+    """The R foreground runs of M masks.
 
     Attributes:
-        start, stop: `(R,)` rising positions on that line.
+        edges: `(R, 2)` where each starts and stops among its mask's pixels.
         offsets: `(M + 1,)` each mask's first run, then R.
-        origins: `(M + 1,)` each mask's first pixel, then the line's length.
     """
 
-    start: IntArray
-    stop: IntArray
+    edges: Array
     offsets: IntArray
-    origins: IntArray
+
+    def per_run(self, per_mask: Array) -> Array:
+        """`(M,)` -> `(R,)`."""
+        return per_mask.repeat(np.diff(self.offsets))
 
 
 def checked_size(size: Sequence[int]) -> Size:
@@ -52,56 +53,67 @@ def checked_size(size: Sequence[int]) -> Size:
     return height, width
 
 
-def compress(lengths: list[int], size: Size) -> bytes:
-    return mask_api.frPyObjects({"size": list(size), "counts": lengths}, *size)["counts"]
+def compress(lengths: list[int], size: Size) -> str:
+    return mask_api.frPyObjects({"size": list(size), "counts": lengths}, *size)["counts"].decode()
 
 
-def decode(counts: Sequence[bytes] | Array, characters: IntArray, pixels: IntArray) -> Runs:
+def decode(counts: Sequence[str], characters: IntArray, pixels: IntArray) -> Runs:
     """The runs of masks whose texts have so many `characters`, and that have so many `pixels`."""
-    lengths, offsets = _numbers(b"".join(counts), prefix_sums(characters))
-    _undo_differences(lengths, offsets)
-    unsigned = lengths.view(np.uint32)  # So a negative length is too long as well.
-    if unsigned.max(initial=0) > pixels.max(initial=0):
-        raise MalformedRunsError(_owner(offsets, int(unsigned.argmax())))
-    edges = prefix_sums(lengths)
-    origins = edges.take(offsets)
-    _require(np.diff(origins) == pixels)
-    runs = np.diff(offsets) // 2
-    foreground = expand_ranges(offsets[:-1] + 1, runs, step=2)
-    return Runs(edges.take(foreground), edges[1:].take(foreground), prefix_sums(runs), origins)
+    if not (text := "".join(counts)).isascii():
+        _require(np.array([each.isascii() for each in counts]))
+    numbers, offsets = _numbers(text.encode(), prefix_sums(characters))
+    _undo_differences(numbers, offsets)
+    _require_up_to(pixels.max(initial=0), numbers, offsets)
+
+    numbers[offsets[1:-1]] -= pixels[:-1]  # So that each mask counts its pixels from 0.
+    edges = np.cumsum(numbers, dtype=np.int32, out=numbers)
+    _require(edges.take(offsets[1:] - 1) == pixels)
+    _require_up_to(pixels.max(initial=0), edges, offsets)  # The sums have not overflowed.
+
+    sizes = np.diff(offsets)
+    is_edge = np.ones(len(edges), bool)
+    is_edge[offsets[1:] - 1] = sizes % 2 == 0  # The end of a last run of background is none.
+    return Runs(edges[is_edge].reshape(-1, 2), prefix_sums(sizes // 2))
 
 
 def _numbers(text: bytes, text_offsets: IntArray) -> tuple[Array, IntArray]:
     """All masks' stored numbers, and where each mask's begin."""
     _require(np.diff(text_offsets) > 0)
     codes = np.frombuffer(text, np.uint8) - np.uint8(_FIRST_CHARACTER)
-    if codes.max(initial=0) >= 2 * _FOLLOWS:
-        raise MalformedRunsError(_owner(text_offsets, int(codes.argmax())))
+    _require_up_to(_FOLLOWS | _DIGIT, codes, text_offsets)
     follows = codes >= _FOLLOWS
     _require(~follows.take(text_offsets[1:] - 1))
 
     # A number's last character holds its sign. Most numbers have no other.
     numbers = ((codes[~follows].view(np.int8) ^ _SIGN) - _SIGN).astype(np.int32)
     lower = np.flatnonzero(follows)
-    owners = lower - np.arange(len(lower))
-    firsts = group_starts(owners)
-    digits = np.diff(firsts, append=len(lower))
-    if digits.max(initial=0) >= _LONGEST_NUMBER:
-        raise MalformedRunsError(_owner(text_offsets, int(lower[firsts[digits.argmax()]])))
-    values = (codes.take(lower) & _DIGIT) << 5 * expand_ranges(np.zeros_like(digits), digits)
-    longer = owners.take(firsts)
-    numbers[longer] = (numbers.take(longer) << 5 * digits) | np.add.reduceat(values, firsts)
+    next_to_last = np.flatnonzero(~follows[1:].take(lower))
+    at = lower.take(next_to_last)
+    owners = at - next_to_last
+    for _ in range(_LONGEST_NUMBER - 1):
+        numbers[owners] = (numbers.take(owners) << 5) | (codes.take(at) & _DIGIT)
+        longer = np.flatnonzero(follows.take(at - 1))
+        at, owners = at.take(longer) - 1, owners.take(longer)
+    if len(at):
+        raise MalformedRunsError(_owner(text_offsets, int(at[0])))
     return numbers, text_offsets - np.searchsorted(lower, text_offsets)
 
 
 def _undo_differences(numbers: Array, offsets: IntArray) -> None:
     """Running sums over every second number, in place, restarting at each mask's first three."""
-    restarts = expand_ranges(offsets[:-1], np.diff(offsets).clip(max=3))
+    firsts = offsets[:-1, None] + np.arange(3)
+    restarts = firsts[firsts < offsets[1:, None]]
     for parity in (0, 1):
-        chain, starts = numbers[parity::2], restarts[restarts & 1 == parity] >> 1
+        chain, starts = numbers[parity::2], restarts.compress(restarts & 1 == parity) >> 1
         if len(starts):
             chain[starts[1:]] -= np.add.reduceat(chain, starts, dtype=chain.dtype)[:-1]
             np.cumsum(chain, dtype=chain.dtype, out=chain)
+
+
+def _require_up_to(limit: int, values: Array, offsets: IntArray) -> None:
+    unsigned = values.view(f"u{values.itemsize}")  # So a negative value is too large as well.
+    if unsigned.max(initial=0) > limit:
+        raise MalformedRunsError(_owner(offsets, int((unsigned > limit).argmax())))
 
 
 def _owner(offsets: IntArray, position: int) -> int:

@@ -20,7 +20,7 @@ _BAD_RUNS = "the mask's run lengths are malformed, or do not add up to its size.
 class Compressed(NamedTuple):
     """A whole column of masks as a model's are saved: `(N,)` texts and `(N, 2)` sizes."""
 
-    counts: list[bytes]
+    counts: list[str]
     size: IntArray
 
 
@@ -44,12 +44,12 @@ def build_masks(annotations: Annotations, images: Images, image: IntArray) -> Ma
         raise annotations.refuse(error.args[0], _BAD_RUNS) from None
 
 
-def _row_by_row(annotations: Annotations, shapes: Iterable[Any], size: IntArray) -> list[bytes]:
+def _row_by_row(annotations: Annotations, shapes: Iterable[Any], size: IntArray) -> list[str]:
     """Compress each shape. Where an image's `size` is unknown, its mask's is filled in."""
-    counts: list[bytes] = []
+    counts: list[str] = []
     outlines: dict[Size, dict[int, list[Any]]] = defaultdict(dict)
     for row, (shape, height, width) in enumerate(zip(shapes, *size.T.tolist(), strict=True)):
-        text = b""
+        text = ""
         try:
             if not isinstance(shape, list) and isinstance(shape, Mapping):
                 text, size[row] = _compressed(shape, (height, width))
@@ -65,7 +65,7 @@ def _row_by_row(annotations: Annotations, shapes: Iterable[Any], size: IntArray)
     return counts
 
 
-def _compressed(rle: Mapping[str, Any], image_size: Size) -> tuple[bytes, Size]:
+def _compressed(rle: Mapping[str, Any], image_size: Size) -> tuple[str, Size]:
     try:
         counts, (height, width) = rle["counts"], rle["size"]
         size = int(height), int(width)
@@ -78,7 +78,7 @@ def _compressed(rle: Mapping[str, Any], image_size: Size) -> tuple[bytes, Size]:
         )
     checked_size(size)
     if isinstance(counts, str | bytes):
-        return counts.encode(errors="replace") if isinstance(counts, str) else counts, size
+        return counts if isinstance(counts, str) else counts.decode(errors="replace"), size
     lengths = finite_numbers(counts, "run lengths")
     pixels = size[0] * size[1]
     if (lengths != np.floor(lengths.clip(0, pixels))).any() or lengths.sum() != pixels:

@@ -8,13 +8,24 @@ from msgspec import Meta, Struct
 Shape = TypeVar("Shape")
 RawId = int | float | str
 Side = Annotated[int, Meta(ge=0, lt=2**31)]
+UNSET = -1.7e308  # A float, so that every box packs alike, and none that a file would hold.
 _ABSENT: Any = None
+
+
+class Box(Struct, array_like=True, gc=False):
+    """Lighter than a tuple, which the garbage collector would follow."""
+
+    first: float = UNSET
+    second: float = UNSET
+    third: float = UNSET
+    fourth: float = UNSET
+    surplus: float = UNSET
 
 
 class Row(Struct, Generic[Shape], gc=False):
     image_id: RawId
     category_id: RawId
-    bbox: tuple[float, ...] | None = None
+    bbox: Box | None = None
     segmentation: Shape = _ABSENT
     keypoints: Shape = _ABSENT
 

@@ -1,26 +1,28 @@
 """What Ultralytics' `predictions.json` adds to COCO's results."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..data.catalog import stem
-from ..data.ids import UNKNOWN
+from ..data.ids import UNKNOWN, IdColumn
 from ..data.truth import Truth
 from ..errors import InputError, quote
+from .coco_schema import Box
 
 
-def image_keys(rows: Sequence[Any], truth: Truth | None) -> list[Any]:
-    """Each row's `file_name` if the truth goes by such names, or else its `image_id`.
+def image_keys(rows: Mapping[str, Any], truth: Truth | None) -> IdColumn:
+    """The column `file_name` if the truth goes by such names, or else `image_id`.
 
     The name is the better key: Ultralytics' id is the file's stem, which is 7 for `007.jpg`.
     """
-    if truth is not None and rows and isinstance(name := rows[0].file_name, str):
-        wanted = stem(name)
+    ids, names = rows["image_id"], rows.get("file_name")
+    if truth is not None and names and isinstance(names[0], str):
+        wanted = stem(names[0])
         if wanted and any(stem(image.name) == wanted for image in truth.images):
-            return [str(row.file_name or row.image_id) for row in rows]
+            return [str(name or key) for name, key in zip(names, ids, strict=True)]
     if truth is not None and truth.format == "yolo":
         _refuse_equal_numbers(truth)
-    return [row.image_id for row in rows]
+    return ids
 
 
 def _refuse_equal_numbers(truth: Truth) -> None:
@@ -33,5 +35,5 @@ def _refuse_equal_numbers(truth: Truth) -> None:
 
 
 def refuse_rotated(rows: Sequence[Any], origin: str) -> None:
-    if rows and rows[0].rbox is not None and not rows[0].bbox:
+    if rows and rows[0].rbox is not None and rows[0].bbox in (None, Box()):
         raise InputError(f"{origin}, entry 0 has an `rbox`. Rotated boxes cannot be scored.")

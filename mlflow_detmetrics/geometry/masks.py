@@ -6,6 +6,7 @@ import numpy as np
 
 from ..data.arrays import BoolArray, FloatArray, IntArray, prefix_sums
 from ..data.masks import Masks
+from ..data.rle import Runs
 from ..data.threads import CHUNK_ROWS, thread_map
 from .boxes import intersection, iou
 
@@ -55,10 +56,16 @@ class MaskOverlap:
             return np.empty(0)
         distinct, partner = np.unique(objects, return_inverse=True)
         found, wanted = self.detections.runs(detections), self.objects.runs(distinct)
-        covered = prefix_sums(wanted.stop - wanted.start).repeat(2)[1:-1]
-        edges = np.column_stack([wanted.start, wanted.stop]).ravel()
+        # The objects are laid end to end on one line of pixels, and each detection on its partner.
+        origins = prefix_sums(self.objects.size.take(distinct, axis=1).prod(axis=0))[:-1]
+        covered = prefix_sums(wanted.edges[:, 1] - wanted.edges[:, 0]).repeat(2)[1:-1]
+        line = _on_line(wanted, origins)
+        up_to = np.interp(_on_line(found, origins.take(partner)), line, covered)
+        return np.add.reduceat(up_to[1::2] - up_to[::2], found.offsets[:-1])
 
-        shift = (wanted.origins.take(partner) - found.origins[:-1]).repeat(np.diff(found.offsets))
-        ends = np.column_stack([found.start + shift, found.stop + shift])
-        up_to = np.interp(ends, edges, covered)
-        return np.add.reduceat(up_to[:, 1] - up_to[:, 0], found.offsets[:-1])
+
+def _on_line(runs: Runs, origins: IntArray) -> FloatArray:
+    """`(2R,)` all edges, each mask's moved to its origin."""
+    positions = origins.astype(np.float64).repeat(2 * np.diff(runs.offsets))
+    positions += runs.edges.ravel()
+    return positions

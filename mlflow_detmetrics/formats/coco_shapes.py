@@ -1,0 +1,82 @@
+"""The masks and keypoints of COCO's rows. A file's stay text until they are scored."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Raw
+
+from ..data.arrays import IntArray
+from ..data.segmentations import Compressed
+from ..errors import InputError
+from .coco_schema import RunLengths
+from .records import float_table, integers, to_columns
+
+_PARTS_AT_ONCE = 128  # So that their millions of numbers never exist as Python objects at once.
+_PLACEHOLDERS: tuple[object, ...] = [], Raw(b"[]"), Raw(b"null")
+_UNREADABLE = msgspec.DecodeError, UnicodeError, RecursionError
+
+
+def deferred_masks(parts: list[Any], origin: str) -> Callable[[], Iterable[Any]] | None:
+    return None if _are_absent(parts) else partial(_masks, parts, origin)
+
+
+def deferred_keypoints(parts: list[Any], origin: str) -> Callable[[], Iterable[Any]] | None:
+    return None if _are_absent(parts) else partial(_keypoints, parts, origin)
+
+
+def _masks(parts: list[Any], origin: str) -> Iterable[Any]:
+    """One column if all are compressed; else the rows, whatever they hold."""
+    if not _are_text(parts):
+        return parts
+    try:
+        masks = to_columns(_decoded(parts, RunLengths), RunLengths, {"size": _sides})
+    except _UNREADABLE:
+        return _rows(parts, origin)
+    return Compressed(masks["counts"], masks["size"])
+
+
+def _keypoints(parts: list[Any], origin: str) -> Iterable[Any]:
+    """One array; or, where the rows are uneven, the rows, so that the odd one can be named."""
+    if not _are_text(parts):
+        return parts
+    try:
+        (first,) = next(_decoded(parts[:1], list[float]))
+        width = 3 * max(len(first) // 3, 1)
+        pose = Annotated[list[float], Meta(min_length=width, max_length=width)]
+        blocks = [float_table(block, width) for block in _decoded(parts, pose)]
+    except _UNREADABLE:
+        return _rows(parts, origin)
+    return np.concatenate(blocks).reshape(len(parts), -1, 3)
+
+
+def _rows(parts: list[Any], origin: str) -> Iterator[Any]:
+    try:
+        yield from chain.from_iterable(_decoded(parts, Any))
+    except _UNREADABLE as error:
+        raise InputError(
+            f"{origin} has a mask or keypoints that cannot be read: {error}."
+        ) from None
+
+
+def _decoded(parts: list[Raw | None], kind: Any) -> Iterator[list[Any]]:
+    decoder = msgspec.json.Decoder(list[kind])
+    for at in range(0, len(parts), _PARTS_AT_ONCE):
+        yield decoder.decode(msgspec.json.encode(parts[at : at + _PARTS_AT_ONCE]))
+
+
+def _sides(sizes: Sequence[tuple[int, int]]) -> IntArray:
+    return np.reshape(integers(list(chain.from_iterable(sizes))), (-1, 2))
+
+
+def _are_text(parts: list[Any]) -> bool:
+    return any(isinstance(part, Raw) for part in parts)
+
+
+def _are_absent(parts: list[Any]) -> bool:
+    """Many exporters write `[]` or `null` for the kinds of shape that they do not have."""
+    given = (part for part in parts if part is not None)
+    return all(isinstance(part, list | Raw) and part in _PLACEHOLDERS for part in given)

@@ -1,0 +1,73 @@
+"""Turns records into columns.
+
+Half a million Python objects do not fit in any cache. So they are taken a block at a time, and
+everything is done to a block, down to freeing it, before the next is touched.
+"""
+
+import struct
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ..data.arrays import Array, FloatArray
+
+Packer = Callable[[Sequence[Any]], Array | Sequence[Any]]
+
+_BLOCK = 512
+
+
+def drain(records: list[Any]) -> Iterator[list[Any]]:
+    """Blocks of `records`, which is left empty."""
+    records.reverse()
+    while records:
+        block = records[: -_BLOCK - 1 : -1]
+        del records[-_BLOCK:]
+        yield block
+
+
+def to_columns(
+    blocks: Iterable[list[Any]], kind: type[msgspec.Struct], packers: Mapping[str, Packer]
+) -> dict[str, Any]:
+    """Each field of a `kind` of record: an array where its packer makes one, or else a list."""
+    fields = {name: packers.get(name, tuple) for name in kind.__struct_fields__}
+    parts = {name: [pack(())] for name, pack in fields.items()}
+    for block in blocks:
+        transposed = zip(*map(msgspec.structs.astuple, block), strict=True)
+        for (name, pack), values in zip(fields.items(), transposed, strict=True):
+            parts[name].append(pack(values))
+    return {name: _joined(column) for name, column in parts.items()}
+
+
+def integers(values: Sequence[Any]) -> Array | Sequence[Any]:
+    """An array; or `values`, where one is text, a float, or too large."""
+    try:
+        return np.frombuffer(struct.pack(f"{len(values)}q", *values), np.int64)
+    except struct.error:
+        return values
+
+
+def floats(values: Sequence[float | None]) -> FloatArray:
+    """NaN for None."""
+    return np.fromiter(values, np.float64, len(values))
+
+
+def float_table(rows: Sequence[Any], width: int) -> FloatArray:
+    """`(N, width)`, from rows that each hold exactly that many Python floats.
+
+    MessagePack gives each float nine bytes, and writes them several times as fast as numpy reads
+    Python objects.
+    """
+    packed, stride = msgspec.msgpack.encode(rows), len(msgspec.msgpack.encode([0.0] * width))
+    first = len(packed) - stride * (len(rows) - 1) - 9 * width + 1 if rows else 0
+    return np.ndarray((len(rows), width), ">f8", packed, first, (stride, 9)).astype(np.float64)
+
+
+def _joined(parts: list[Any]) -> Array | list[Any]:
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate(parts)
+    column: list[Any] = []
+    for part in parts:
+        column += part.tolist() if isinstance(part, np.ndarray) else part
+    return column
