@@ -137,7 +137,7 @@ def _columns(instances: Instances, iou_type: str) -> dict[str, Array]:
     columns |= zip(_BOX_COLUMNS, instances.boxes, strict=True)
     if iou_type == "segm":
         masks = instances.require_masks()
-        columns["mask_text"] = np.frombuffer(" ".join(masks.counts).encode(), np.uint8)
+        columns["mask_text"] = np.frombuffer(b" ".join(masks.counts.tolist()), np.uint8)
         columns["mask_size"] = masks.size.T
     if iou_type == "keypoints":
         poses = instances.require_poses()

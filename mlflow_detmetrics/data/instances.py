@@ -10,7 +10,7 @@ from ..errors import InputError
 from .arrays import FloatArray, IntArray, order_by
 from .catalog import Classes, Images
 from .ids import UNKNOWN
-from .masks import Masks
+from .masks import Masks, Texts
 from .poses import Poses
 from .shapes import Deferred
 
@@ -54,7 +54,7 @@ class Instances:
 
     def require_masks(self) -> Masks:
         if not len(self):
-            return Masks.of([], np.empty((2, 0), np.int64))
+            return Masks.of(Texts.of([]), np.empty((2, 0), np.int64))
         if self.masks is None:
             raise InputError(f"iou_type 'segm' needs masks, and there are none in {self.origin}.")
         return self.masks.value

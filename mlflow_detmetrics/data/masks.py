@@ -1,14 +1,40 @@
 """Masks as a column. They stay compressed, and are never held as bitmaps."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array, FloatArray, IntArray, batches, prefix_sums
+from .arrays import FloatArray, IntArray, batches, prefix_sums
 from .rle import MalformedRunsError, Runs, decode
 from .threads import CHUNK_ROWS, thread_map
 
-_CHARACTERS_PER_CHUNK = 3 * CHUNK_ROWS
+_CHARACTERS_PER_CHUNK = 6 * CHUNK_ROWS
+
+
+class Texts(NamedTuple):
+    """N of COCO's compressed run lengths, as stretches of one buffer."""
+
+    buffer: bytes
+    start: IntArray
+    length: IntArray
+
+    @classmethod
+    def of(cls, blocks: Iterable[list[str]]) -> "Texts":
+        pieces, lengths = [], [np.empty(0, np.int64)]
+        for block in blocks:
+            pieces.append("".join(block).encode(errors="surrogatepass"))
+            lengths.append(np.fromiter(map(len, block), np.int64, len(block)))
+        length = np.concatenate(lengths)
+        return cls(b"".join(pieces), prefix_sums(length)[:-1], length)
+
+    def take(self, rows: IntArray, axis: int = -1) -> "Texts":
+        return Texts(self.buffer, self.start.take(rows), self.length.take(rows))
+
+    def tolist(self) -> list[bytes]:
+        stretches = zip(self.start.tolist(), (self.start + self.length).tolist(), strict=True)
+        return [self.buffer[start:stop] for start, stop in stretches]
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,44 +42,41 @@ class Masks:
     """N masks.
 
     Attributes:
-        counts: `(N,)` COCO's compressed run lengths, as text.
-        characters: `(N,)` the length of each of those.
         size: `(2, N)` height and width.
         area: `(N,)` in pixels.
         boxes: `(4, N)` the box around each.
     """
 
-    counts: Array
-    characters: IntArray
+    counts: Texts
     size: IntArray
     area: FloatArray
     boxes: FloatArray
 
     @classmethod
-    def of(cls, counts: list[str], size: IntArray) -> "Masks":
-        """Check and measure masks. Raises `MalformedRunsError` with the row at fault."""
-        characters = np.fromiter(map(len, counts), np.int64, len(counts))
-        measures = np.zeros((5, len(counts)))
+    def of(cls, counts: Texts, size: IntArray) -> "Masks":
+        """Check and measure masks, whose `counts` come straight from `Texts.of`.
+
+        Raises `MalformedRunsError` with the row at fault.
+        """
+        offsets, measures = prefix_sums(counts.length), np.zeros((5, len(counts.length)))
 
         def measure(rows: slice) -> None:
+            text = counts.buffer[offsets[rows.start] : offsets[rows.stop]]
             try:
-                runs = decode(counts[rows], characters[rows], size[0, rows] * size[1, rows])
+                runs = decode(text, counts.length[rows], size[0, rows] * size[1, rows])
             except MalformedRunsError as error:
                 raise MalformedRunsError(rows.start + error.args[0]) from None
             _measure(runs, size[0, rows], out=measures[:, rows])
 
-        offsets = prefix_sums(characters)
         thread_map(measure, batches(offsets, _CHARACTERS_PER_CHUNK), offsets[-1])
-        return cls(
-            np.fromiter(counts, object, len(counts)), characters, size, measures[0], measures[1:]
-        )
+        return cls(counts, size, measures[0], measures[1:])
 
     def take(self, rows: IntArray, axis: int = -1) -> "Masks":
         return Masks(*(column.take(rows, axis) for column in vars(self).values()))
 
     def runs(self, rows: IntArray) -> Runs:
-        pixels = self.size[0].take(rows) * self.size[1].take(rows)
-        return decode(self.counts.take(rows).tolist(), self.characters.take(rows), pixels)
+        counts, pixels = self.counts.take(rows), self.size.take(rows, axis=1).prod(axis=0)
+        return decode(b"".join(counts.tolist()), counts.length, pixels)
 
     def centroids(self) -> FloatArray:
         """`(2, N)` the mean x and y of each mask's pixels, and 0 where it has none."""
@@ -67,7 +90,7 @@ class Masks:
 
     def in_batches(self, rows: IntArray) -> list[slice]:
         """Slices of `rows` that are small enough to decode at once."""
-        return batches(prefix_sums(self.characters.take(rows)), _CHARACTERS_PER_CHUNK)
+        return batches(prefix_sums(self.counts.length.take(rows)), _CHARACTERS_PER_CHUNK)
 
 
 def _position_sums(pixels: IntArray, height: IntArray) -> IntArray:

@@ -57,11 +57,9 @@ def compress(lengths: list[int], size: Size) -> str:
     return mask_api.frPyObjects({"size": list(size), "counts": lengths}, *size)["counts"].decode()
 
 
-def decode(counts: Sequence[str], characters: IntArray, pixels: IntArray) -> Runs:
-    """The runs of masks whose texts have so many `characters`, and that have so many `pixels`."""
-    if not (text := "".join(counts)).isascii():
-        _require(np.array([each.isascii() for each in counts]))
-    numbers, offsets = _numbers(text.encode(), prefix_sums(characters))
+def decode(text: bytes, characters: IntArray, pixels: IntArray) -> Runs:
+    """The runs of masks that take so many `characters` of `text`, and have so many `pixels`."""
+    numbers, offsets = _numbers(text, prefix_sums(characters))
     _undo_differences(numbers, offsets)
     _require_up_to(pixels.max(initial=0), numbers, offsets)
 

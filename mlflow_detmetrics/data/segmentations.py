@@ -10,7 +10,7 @@ from ..errors import InputError, quote
 from .annotations import Annotations
 from .arrays import IntArray
 from .catalog import Images
-from .masks import Masks
+from .masks import Masks, Texts
 from .polygons import checked_parts, finite_numbers, rasterise
 from .rle import MOST_PIXELS, MalformedRunsError, Size, checked_size, compress
 
@@ -20,7 +20,7 @@ _BAD_RUNS = "the mask's run lengths are malformed, or do not add up to its size.
 class Compressed(NamedTuple):
     """A whole column of masks as a model's are saved: `(N,)` texts and `(N, 2)` sizes."""
 
-    counts: list[str]
+    counts: Texts
     size: IntArray
 
 
@@ -35,7 +35,7 @@ def build_masks(annotations: Annotations, images: Images, image: IntArray) -> Ma
     else:
         rows = (
             {"counts": text, "size": at}
-            for text, at in zip(given.counts, given.size.tolist(), strict=True)
+            for text, at in zip(given.counts.tolist(), given.size.tolist(), strict=True)
         )
         counts = _row_by_row(annotations, rows, size)
     try:
@@ -44,7 +44,7 @@ def build_masks(annotations: Annotations, images: Images, image: IntArray) -> Ma
         raise annotations.refuse(error.args[0], _BAD_RUNS) from None
 
 
-def _row_by_row(annotations: Annotations, shapes: Iterable[Any], size: IntArray) -> list[str]:
+def _row_by_row(annotations: Annotations, shapes: Iterable[Any], size: IntArray) -> Texts:
     """Compress each shape. Where an image's `size` is unknown, its mask's is filled in."""
     counts: list[str] = []
     outlines: dict[Size, dict[int, list[Any]]] = defaultdict(dict)
@@ -62,7 +62,7 @@ def _row_by_row(annotations: Annotations, shapes: Iterable[Any], size: IntArray)
     for image_size, by_row in outlines.items():
         for row, text in zip(by_row, rasterise(list(by_row.values()), image_size), strict=True):
             counts[row] = text
-    return counts
+    return Texts.of([counts])
 
 
 def _compressed(rle: Mapping[str, Any], image_size: Size) -> tuple[str, Size]:

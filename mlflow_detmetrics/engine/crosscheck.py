@@ -99,7 +99,7 @@ def _shape_columns(instances: Instances, iou_type: str) -> dict[str, list[Any]]:
     columns = {"area": (instances.boxes[2] * instances.boxes[3]).tolist()}
     if iou_type == "segm":
         masks = instances.require_masks()
-        rows = zip(masks.counts, masks.size.T.tolist(), strict=True)
+        rows = zip(masks.counts.tolist(), masks.size.T.tolist(), strict=True)
         columns["segmentation"] = [{"counts": counts, "size": size} for counts, size in rows]
         columns["area"] = [float(mask_api.area(rle)) for rle in columns["segmentation"]]
     if iou_type == "keypoints":

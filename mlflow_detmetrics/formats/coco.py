@@ -67,9 +67,8 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         refuse_rotated(document, origin)
         document = PredictionsFile(document)
 
-    rows = to_columns(
-        drain(document.annotations or []), Object if is_truth else Detection, _PACKERS
-    )
+    kind = Object if is_truth else Detection
+    rows = to_columns(drain(document.annotations or []), kind, _PACKERS)
     annotations = Annotations(
         origin=origin,
         format="coco",

@@ -1,19 +1,19 @@
 """The masks and keypoints of COCO's rows. A file's stay text until they are scored."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, count
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 from msgspec import Meta, Raw
 
-from ..data.arrays import IntArray
+from ..data.masks import Texts
 from ..data.segmentations import Compressed
 from ..errors import InputError
 from .coco_schema import RunLengths
-from .records import float_table, integers, to_columns
+from .records import float_table, integers
 
 _PARTS_AT_ONCE = 128  # So that their millions of numbers never exist as Python objects at once.
 _PLACEHOLDERS: tuple[object, ...] = [], Raw(b"[]"), Raw(b"null")
@@ -32,11 +32,17 @@ def _masks(parts: list[Any], origin: str) -> Iterable[Any]:
     """One column if all are compressed; else the rows, whatever they hold."""
     if not _are_text(parts):
         return parts
+    sizes = []
+
+    def texts(block: list[RunLengths]) -> list[str]:
+        sizes.append(integers([side for mask in block for side in mask.size]))
+        return [mask.counts for mask in block]
+
     try:
-        masks = to_columns(_decoded(parts, RunLengths), RunLengths, {"size": _sides})
+        counts = Texts.of(map(texts, _decoded(parts, RunLengths)))
     except _UNREADABLE:
         return _rows(parts, origin)
-    return Compressed(masks["counts"], masks["size"])
+    return Compressed(counts, np.concatenate(sizes).reshape(-1, 2))
 
 
 def _keypoints(parts: list[Any], origin: str) -> Iterable[Any]:
@@ -47,10 +53,12 @@ def _keypoints(parts: list[Any], origin: str) -> Iterable[Any]:
         (first,) = next(_decoded(parts[:1], list[float]))
         width = 3 * max(len(first) // 3, 1)
         pose = Annotated[list[float], Meta(min_length=width, max_length=width)]
-        blocks = [float_table(block, width) for block in _decoded(parts, pose)]
+        table = np.empty((len(parts), width))
+        for at, block in zip(count(0, _PARTS_AT_ONCE), _decoded(parts, pose)):
+            table[at : at + len(block)] = float_table(block, width)
     except _UNREADABLE:
         return _rows(parts, origin)
-    return np.concatenate(blocks).reshape(len(parts), -1, 3)
+    return table.reshape(len(parts), -1, 3)
 
 
 def _rows(parts: list[Any], origin: str) -> Iterator[Any]:
@@ -66,10 +74,6 @@ def _decoded(parts: list[Raw | None], kind: Any) -> Iterator[list[Any]]:
     decoder = msgspec.json.Decoder(list[kind])
     for at in range(0, len(parts), _PARTS_AT_ONCE):
         yield decoder.decode(msgspec.json.encode(parts[at : at + _PARTS_AT_ONCE]))
-
-
-def _sides(sizes: Sequence[tuple[int, int]]) -> IntArray:
-    return np.reshape(integers(list(chain.from_iterable(sizes))), (-1, 2))
 
 
 def _are_text(parts: list[Any]) -> bool:

@@ -319,6 +319,8 @@ def test_another_order_and_rounding_leave_the_truth_the_same(kind):
 
 def test_centroids_are_those_of_the_bitmaps():
     masks = score("segm").truth.require_masks()
-    for counts, size, centroid in zip(masks.counts, masks.size.T, masks.centroids().T, strict=True):
+    for counts, size, centroid in zip(
+        masks.counts.tolist(), masks.size.T, masks.centroids().T, strict=True
+    ):
         y, x = np.nonzero(mask_api.decode({"counts": counts, "size": size.tolist()}))
         assert centroid.tolist() == pytest.approx([x.mean(), y.mean()] if len(x) else [0, 0])

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from pycocotools import mask as mask_api
 
 import mlflow_detmetrics as dm
-from mlflow_detmetrics.data.threads import CHUNK_ROWS
 from tests.support.reference import as_rle, assert_equals_pycocotools, close_to
 from tests.support.scenes import mask_scene, scene_from
 
@@ -60,11 +59,13 @@ def test_custom_settings(seed, thresholds, caps):
     check(mask_scene(seed), iou_thresholds=thresholds, max_detections=caps)
 
 
-def test_a_scene_that_is_decoded_in_many_batches():
+def test_a_scene_that_is_decoded_in_many_batches(monkeypatch):
+    monkeypatch.setattr("mlflow_detmetrics.data.masks._CHARACTERS_PER_CHUNK", 10_000)
     result = check(
         mask_scene(1, images=30, objects=200, detections=2000), iou_thresholds=[0.1, 0.5]
     )
-    assert sum(map(len, result.predictions.require_masks().counts)) > 2 * CHUNK_ROWS
+    masks = result.predictions.require_masks()
+    assert len(masks.in_batches(np.arange(len(masks.area)))) > 1
 
 
 @settings(max_examples=40)
