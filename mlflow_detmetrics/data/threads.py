@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 CHUNK_ROWS = 1 << 16  # Temporaries of this length stay in cache, and are reused without faults.
-_MOST_THREADS = 4  # More only queue for the interpreter lock.
+_MOST_THREADS = min(os.cpu_count() or 1, 4)  # More only queue for the interpreter lock.
 
 
 def thread_map(work: Callable[[Item], Outcome], items: Iterable[Item], rows: int) -> list[Outcome]:
@@ -42,4 +42,4 @@ def _threads_for(rows: int) -> int:
     main = threading.main_thread()
     if threading.current_thread() is not main or not main.is_alive():
         return 1
-    return min(_MOST_THREADS, os.cpu_count() or 1, rows // CHUNK_ROWS)
+    return min(_MOST_THREADS, rows // CHUNK_ROWS)

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, count
-from typing import Annotated, Any
+from types import GenericAlias
+from typing import Any
 
 import msgspec
 import numpy as np
-from msgspec import Meta, Raw
+from msgspec import Raw
 
 from ..data.masks import Texts
+from ..data.poses import MOST_POINTS
 from ..data.segmentations import Compressed
 from ..errors import InputError
 from .coco_schema import RunLengths
@@ -51,8 +53,8 @@ def _keypoints(parts: list[Any], origin: str) -> Iterable[Any]:
         return parts
     try:
         (first,) = next(_decoded(parts[:1], list[float]))
-        width = 3 * max(len(first) // 3, 1)
-        pose = Annotated[list[float], Meta(min_length=width, max_length=width)]
+        width = 3 * min(max(len(first) // 3, 1), MOST_POINTS)
+        pose = GenericAlias(tuple, (float,) * width)
         table = np.empty((len(parts), width))
         for at, block in zip(count(0, _PARTS_AT_ONCE), _decoded(parts, pose)):
             table[at : at + len(block)] = float_table(block, width)
