@@ -10,6 +10,10 @@ BoolArray = NDArray[np.bool_]
 IntArray = NDArray[np.int64]
 FloatArray = NDArray[np.float64]
 
+# glibc gives freed memory back to the system, and faults it in again for the next temporary, until
+# it has once seen a large block freed. This block is never touched, and saves a third on small jobs.
+np.empty(31 << 20, np.uint8)
+
 
 def changes(keys: Array) -> BoolArray:
     """Whether each row begins a run of equal `keys`. `(N,)` -> `(N,)`."""

@@ -39,10 +39,6 @@ class Lineup(NamedTuple):
         first_cells = np.arange(levels)[:, None] * len(self.counts) + self.class_offsets[:-1]
         return np.append(first_cells, levels * len(self.counts))
 
-    def curve_offsets(self, flags: BoolArray) -> IntArray:
-        """How many of the `(T, P)` flags are set before each curve, then in all."""
-        return count_before(flags, self.curve_cells(len(flags)))
-
     def excused(self, hit: BoolArray, absorbed: BoolArray) -> BoolArray:
         """`(T, P)` the matches that save a detection from being a false positive."""
         return (hit | absorbed) & self.counts
@@ -74,18 +70,20 @@ class Steps(NamedTuple):
 def find_peaks(lineup: Lineup, hit: BoolArray, absorbed: BoolArray) -> tuple[Peaks, IntArray]:
     """The peaks of one size band, and their flat indices into the `(T, P)` matches."""
     excused = lineup.excused(hit, absorbed)
-    events = hit | excused
-    cells, offsets = np.flatnonzero(events), lineup.curve_offsets(events)
-    curve = np.arange(len(offsets) - 1).repeat(np.diff(offsets))
-
+    cells = np.flatnonzero(hit | excused)
+    offsets = np.searchsorted(cells, lineup.curve_cells(len(hit)))
+    hits, excuses = prefix_sums(hit.take(cells)), prefix_sums(excused.take(cells))
     misses = lineup.counted_so_far.take(cells, mode="wrap")
-    misses -= prefix_sums(excused.take(cells))[1:]
-    peaks = np.flatnonzero(np.roll(changes(misses) | changes(curve), -1))
+    misses -= excuses[1:]
 
-    curve, cells = curve.take(peaks), cells.take(peaks)
-    hits = count_before(hit, cells + 1) - lineup.curve_offsets(hit).take(curve)
-    misses = misses.take(peaks) + lineup.curve_offsets(excused).take(curve)
-    return Peaks(curve, hits, misses), cells
+    begins_streak = np.append(changes(misses), True)
+    begins_streak[offsets] = True
+    peaks = np.flatnonzero(begins_streak[1:])
+    per_curve = np.diff(np.searchsorted(peaks, offsets))
+    curve = np.arange(len(per_curve)).repeat(per_curve)
+    hits = hits[1:].take(peaks) - hits.take(offsets[:-1]).repeat(per_curve)
+    misses = misses.take(peaks) + excuses.take(offsets[:-1]).repeat(per_curve)
+    return Peaks(curve, hits, misses), cells.take(peaks)
 
 
 def interpolate(peaks: Peaks, objects: IntArray, recall_points: Sequence[float]) -> Steps:
@@ -93,7 +91,8 @@ def interpolate(peaks: Peaks, objects: IntArray, recall_points: Sequence[float])
     precision = peaks.true_positives / np.maximum(peaks.true_positives + peaks.false_positives, 1)
     recall = peaks.true_positives / np.maximum(objects, 1).take(peaks.curve)
     reached = _points_reached(recall, np.array(recall_points)) if recall_points else recall
-    width = reached - np.roll(reached, 1) * ~changes(peaks.curve)
+    width = reached.copy()
+    width[1:] -= reached[:-1] * (peaks.curve[1:] == peaks.curve[:-1])
     return Steps(peaks.curve, _best_from_here_on(peaks.curve, precision), width)
 
 
@@ -116,7 +115,8 @@ def precision_curves(steps: Steps, objects: IntArray, points: int) -> FloatArray
 
 def final_recall(lineup: Lineup, hit: BoolArray, objects: IntArray) -> FloatArray:
     """The recall at the end of each curve. `(T, P)` -> `(T, K)`, NaN without objects."""
-    return ratio(np.diff(lineup.curve_offsets(hit)).reshape(objects.shape), objects)
+    hits = np.diff(count_before(hit, lineup.curve_cells(len(hit))))
+    return ratio(hits.reshape(objects.shape), objects)
 
 
 def _points_reached(recall: FloatArray, points: FloatArray) -> FloatArray:
