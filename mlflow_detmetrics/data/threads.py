@@ -3,8 +3,9 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, partial
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -14,11 +15,23 @@ _MOST_THREADS = min(os.cpu_count() or 1, 4)  # More only queue for the interpret
 
 
 def thread_map(work: Callable[[Item], Outcome], items: Iterable[Item], rows: int) -> list[Outcome]:
-    """`map`, on threads where the job's `rows` are enough to pay for them."""
-    if (threads := _threads_for(rows)) < 2:
+    """`map`, on threads where the job's `rows` are enough to pay for them.
+
+    The pool takes items from the front, and this thread from the back, so it never waits for a
+    pool that is busy. Of several errors, that of the first item is raised.
+    """
+    if rows < 2 * CHUNK_ROWS or not _may_use_threads():
         return list(map(work, items))
-    with ThreadPoolExecutor(threads, "detmetrics") as pool:
-        return list(pool.map(work, items))
+    jobs = [partial(work, item) for item in items]
+    futures = list(map(_pool(os.getpid()).submit, jobs))
+    try:
+        for at in reversed(range(len(jobs))):
+            if futures[at].cancel():
+                futures[at] = _done_here(jobs[at])
+        return [future.result() for future in futures]
+    finally:
+        for future in futures:
+            future.cancel()
 
 
 def in_chunks(fill: Callable[[slice], None], rows: int) -> None:
@@ -29,17 +42,28 @@ def in_chunks(fill: Callable[[slice], None], rows: int) -> None:
 def side_by_side(
     first: Callable[[], Item], second: Callable[[], Outcome], rows: int
 ) -> tuple[Item, Outcome]:
-    """The outcomes of two independent jobs. `second` stays on this thread, and may start more."""
-    if _threads_for(rows) < 2:
-        return first(), second()
-    with ThreadPoolExecutor(1, "detmetrics") as pool:
-        pending, outcome = pool.submit(first), second()
-        return pending.result(), outcome
+    """The outcomes of two independent jobs. `second` is the one that may start more."""
+    jobs: list[Callable[[], Any]] = [first, second]
+    one, other = thread_map(lambda job: job(), jobs, rows)
+    return one, other
 
 
-def _threads_for(rows: int) -> int:
+def _may_use_threads() -> bool:
     """Background work keeps to one core, and at exit no thread can be started."""
     main = threading.main_thread()
-    if threading.current_thread() is not main or not main.is_alive():
-        return 1
-    return min(_MOST_THREADS, rows // CHUNK_ROWS)
+    return _MOST_THREADS > 1 and threading.current_thread() is main and main.is_alive()
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Kept, since new threads take milliseconds to find a free core. A fork needs its own."""
+    return ThreadPoolExecutor(_MOST_THREADS - 1, "detmetrics")
+
+
+def _done_here(job: Callable[[], Outcome]) -> "Future[Outcome]":
+    future: Future[Outcome] = Future()
+    try:
+        future.set_result(job())
+    except Exception as error:
+        future.set_exception(error)
+    return future

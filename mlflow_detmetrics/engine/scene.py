@@ -104,10 +104,9 @@ class Scene:
 def set_scene(truth: Truth, predictions: Predictions, protocol: Protocol) -> Scene:
     """Apply the protocol's rules to each detection and object."""
     overlap, object_areas = choose_overlap(truth, predictions, protocol)
-    areas = overlap.detection_areas()
     rank = ranks_in_images(predictions, by_class=not protocol.federated)
     scored = rank < min([len(rank), *protocol.max_detections[-1:]])
-    counts = protocol.in_bands(areas)
+    counts = protocol.in_bands(overlap.detection_areas())
     reusable = truth.crowd | (truth.difficult & protocol.pascal_rules)
     present = (object_areas > 0) | (not protocol.federated)  # LVIS drops whatever has no area.
     wanted = protocol.in_bands(object_areas) & present & ~reusable
@@ -115,7 +114,7 @@ def set_scene(truth: Truth, predictions: Predictions, protocol: Protocol) -> Sce
         wanted &= ~truth.require_poses().blank
     if protocol.federated:
         looked_for, exhaustive = federated_rules(truth, predictions, present)
-        scored &= looked_for & (areas > 0)
+        scored &= looked_for & (overlap.detection_areas() > 0)
         counts &= exhaustive
     counts &= scored
     sides = Side(predictions, scored), Side(truth, present)
