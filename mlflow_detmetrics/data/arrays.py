@@ -11,7 +11,7 @@ IntArray = NDArray[np.int64]
 FloatArray = NDArray[np.float64]
 
 # glibc gives freed memory back to the system, and faults it in again for the next temporary, until
-# it has once seen a large block freed. This block is never touched, and saves a third on small jobs.
+# it has once seen a large block freed. This one is never touched, and saves small jobs a third.
 np.empty(31 << 20, np.uint8)
 
 

@@ -4,13 +4,21 @@ A *lane* is one (size band, threshold). Each lane is one bit of an integer per p
 """
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Array, BoolArray, IntArray, changes, prefix_sums
-from ..data.threads import CHUNK_ROWS
+from ..data.arrays import (
+    Array,
+    BoolArray,
+    IntArray,
+    batches,
+    changes,
+    group_starts,
+    order_by,
+    prefix_sums,
+)
+from ..data.threads import CHUNK_ROWS, thread_map
 from .pairing import Pairs
 from .ranking import order_by_score
 
@@ -18,67 +26,104 @@ HIGHEST_THRESHOLD = 1 - 1e-10  # At a threshold of 1, equal shapes match in spit
 
 _WORD = np.dtype("<u8")
 _LANES_PER_WORD = 64
+_PAIRS_PER_CHUNK = 2 * CHUNK_ROWS
 _NARROWEST_WINDOW = 512
 
 
-class Matches(NamedTuple):
-    """What became of the P pairs that match in some lane.
+class Lanes(NamedTuple):
+    """The matchings to be made, numbered by band and then by threshold.
 
     Attributes:
-        rows: `(P,)` their rows in the queue.
-        hit: `(bands, T, P)` the detection took the object, which counts in this band.
-        absorbed: `(bands, T, P)` it took an ignored object, and is neither right nor wrong.
-    """
-
-    rows: IntArray
-    hit: BoolArray
-    absorbed: BoolArray
-
-
-def queue_up(pairs: Pairs, ranking: IntArray, detections: int) -> tuple[Pairs, IntArray]:
-    """Put pairs in the order in which they are tried, and give each one's place in `ranking`.
-
-    That is along the `ranking` of rows below `detections`, then by falling IoU, with the last
-    object first on a tie.
-    """
-    paired = np.zeros(detections, bool)
-    paired[pairs.detection] = True
-    places = np.flatnonzero(paired.take(ranking))
-    turns = np.empty(detections, np.int32)
-    turns[ranking.take(places)] = np.arange(len(places))
-    turn = turns.take(pairs.detection).astype(np.int64)
-    order = len(turn) - 1 - order_by_score(turn[::-1], pairs.iou[::-1].copy())
-    return pairs.take(order), places.take(turn.take(order))
-
-
-def match(
-    queue: Pairs, thresholds: Sequence[float], wanted: BoolArray, reusable: BoolArray
-) -> Matches:
-    """Let each detection take the first free object in the `queue`, real ones before ignored ones.
-
-    Args:
-        queue: Pairs from `queue_up`.
         thresholds: `(T,)`, rising.
         wanted: `(bands, G)` whether each object counts in each band.
         reusable: `(G,)` whether an object stays free when it is taken, as a crowd does.
     """
-    band, level = np.divmod(np.arange(len(wanted) * len(thresholds)), len(thresholds))
-    passed = sum((queue.iou >= min(each, HIGHEST_THRESHOLD) for each in thresholds), np.int16(0))
-    detection = prefix_sums(changes(queue.detection))[1:] - 1
 
-    hit, absorbed = [], []
+    thresholds: Sequence[float]
+    wanted: BoolArray
+    reusable: BoolArray
+
+
+class Matches(NamedTuple):
+    """The P pairs that match in some lane, along the ranking.
+
+    Attributes:
+        places: `(P,)` where their detections stand in the ranking.
+        won: `(octets, P)` a bit for each lane in which the detection took the object.
+    """
+
+    lanes: Lanes
+    pairs: Pairs
+    places: IntArray
+    won: Array
+
+    def outcomes(self, band: int) -> tuple[BoolArray, BoolArray]:
+        """`(T, P)` the hits; and the absorbed, which took an ignored object and do not count."""
+        levels = len(self.lanes.thresholds)
+        octet, bit = np.divmod(band * levels + np.arange(levels), 8)
+        won = (self.won.take(octet, axis=0) & (1 << bit[:, None]).astype(np.uint8)) != 0
+        hit = won & self.lanes.wanted[band].take(self.pairs.object)
+        return hit, won ^ hit
+
+
+def match(pairs: Pairs, image: IntArray, ranking: IntArray, lanes: Lanes) -> Matches:
+    """Let each detection take the free object that it overlaps most, real before ignored.
+
+    Args:
+        pairs: In order of image.
+        image: `(N,)` each detection's.
+        ranking: Detections in the order in which they choose; at least those that are paired.
+    """
+    turn, places = _turns(pairs.detection, ranking, len(image))
+    offsets = np.append(group_starts(image.take(pairs.detection)), len(turn))
+
+    def match_chunk(images: slice) -> tuple[IntArray, Array]:
+        start, stop = offsets[images.start], offsets[images.stop]
+        # Backwards, because on a tie the last object comes first.
+        queue = (
+            stop - 1 - order_by_score(turn[start:stop][::-1], pairs.iou[start:stop][::-1].copy())
+        )
+        won = _lanes_won(pairs.take(queue), lanes)
+        matched = np.flatnonzero(np.bitwise_or.reduce(won) != 0)
+        return queue.take(matched), won.take(matched, axis=1)
+
+    chunks = thread_map(match_chunk, batches(offsets, _PAIRS_PER_CHUNK), 4 * len(turn))
+    rows, won = (np.concatenate(parts, axis=-1) for parts in zip(*chunks, strict=True))
+    order = order_by(turn.take(rows))
+    rows, octets = rows.take(order), won.T.take(order, axis=0).view(np.uint8)
+    used = (len(lanes.wanted) * len(lanes.thresholds) + 7) // 8
+    return Matches(lanes, pairs.take(rows), places.take(turn.take(rows)), octets[:, :used].T.copy())
+
+
+def _turns(paired: IntArray, ranking: IntArray, detections: int) -> tuple[IntArray, IntArray]:
+    """Each pair's turn among the `paired` detections, and each turn's place in the `ranking`."""
+    is_paired = np.zeros(detections, bool)
+    is_paired[paired] = True
+    places = np.flatnonzero(is_paired.take(ranking))
+    turns = np.empty(detections, np.int32)
+    turns[ranking.take(places)] = np.arange(len(places))
+    return turns.take(paired).astype(np.int64), places
+
+
+def _lanes_won(queue: Pairs, lanes: Lanes) -> Array:
+    """`(words, P)`, for pairs in the order in which they are tried."""
+    nearby = slice(queue.object.min(initial=len(lanes.reusable)), queue.object.max(initial=0) + 1)
+    wanted, reusable = lanes.wanted[:, nearby], lanes.reusable[nearby]
+    detection, target = prefix_sums(changes(queue.detection))[1:] - 1, queue.object - nearby.start
+    levels = len(lanes.thresholds)
+    band, level = np.divmod(np.arange(len(wanted) * levels), levels)
+    passed = sum((queue.iou >= min(t, HIGHEST_THRESHOLD) for t in lanes.thresholds), np.int16(0))
+
+    words = []
     for first in range(0, len(band), _LANES_PER_WORD):
-        lanes = slice(first, first + _LANES_PER_WORD)
-        open_lanes = _pack(level[lanes] < np.arange(len(thresholds) + 1)[:, None]).take(passed)
-        band_lanes = _pack(band[lanes] == np.arange(len(wanted))[:, None])
-        real = np.bitwise_or.reduce(wanted * band_lanes[:, None]).take(queue.object)
+        word = slice(first, first + _LANES_PER_WORD)
+        open_lanes = _pack(level[word] < np.arange(levels + 1)[:, None]).take(passed)
+        band_lanes = _pack(band[word] == np.arange(len(wanted))[:, None])
+        real = np.bitwise_or.reduce(wanted * band_lanes[:, None]).take(target)
         busy = np.zeros(len(detection), _WORD)
-        hit.append(_settle(detection, queue.object, open_lanes & real, busy, reusable))
-        absorbed.append(_settle(detection, queue.object, open_lanes & ~real, busy, reusable))
-
-    rows = np.flatnonzero(reduce(np.bitwise_or, hit + absorbed) != 0)
-    shape = len(wanted), len(thresholds), len(rows)
-    return Matches(rows, _unpack(hit, rows, shape), _unpack(absorbed, rows, shape))
+        hit = _settle(detection, target, open_lanes & real, busy, reusable)
+        words.append(hit | _settle(detection, target, open_lanes & ~real, busy, reusable))
+    return np.stack(words)
 
 
 def _settle(
@@ -119,11 +164,3 @@ def _settle(
 def _pack(flags: BoolArray) -> Array:
     """One bit per lane. `(N, lanes)` -> `(N,)`."""
     return flags @ (np.uint64(1) << np.arange(flags.shape[1], dtype=_WORD))
-
-
-def _unpack(words: list[Array], rows: IntArray, shape: tuple[int, int, int]) -> BoolArray:
-    """One flag per lane, for these `rows` of each word."""
-    octets = np.stack([word.take(rows) for word in words], axis=1).view(np.uint8)
-    octets = octets[:, : (shape[0] * shape[1] + 7) // 8].T.copy()
-    flags = (octets[:, None] & (np.uint8(1) << np.arange(8, dtype=np.uint8))[:, None]) != 0
-    return flags.reshape(len(octets) * 8, len(rows))[: shape[0] * shape[1]].reshape(shape)

@@ -10,7 +10,7 @@ from ..data.predictions import Predictions
 from ..data.truth import Truth
 from ..geometry.overlap import Overlap
 from .federated import federated_rules
-from .matching import HIGHEST_THRESHOLD, match, queue_up
+from .matching import HIGHEST_THRESHOLD, Lanes, match
 from .overlaps import choose_overlap
 from .pairing import Pairs, Side, find_pairs
 from .protocol import Protocol
@@ -84,9 +84,10 @@ class Scene:
         rows = np.sort(pairs.detection)
         rows = rows.compress(changes(rows))
         ranking = rows.take(order_by_score(np.zeros_like(rows), self.predictions.scores.take(rows)))
-        queue, _ = queue_up(pairs, ranking, len(self.predictions))
-        matched, hit, absorbed = match(queue, (iou,), wanted[None], self.reusable)
-        return queue.take(matched[hit[0, 0]]), queue.take(matched[absorbed[0, 0]])
+        lanes = Lanes((iou,), wanted[None], self.reusable)
+        matches = match(pairs, self.predictions.image, ranking, lanes)
+        hit, absorbed = map(np.flatnonzero, matches.outcomes(0))
+        return matches.pairs.take(hit), matches.pairs.take(absorbed)
 
     def assign(self, iou: float) -> Assignment:
         """Match at one threshold, which need not be one of the protocol's."""

@@ -16,8 +16,7 @@ from .accumulation import (
     interpolate,
     precision_curves,
 )
-from .matching import Matches, match, queue_up
-from .pairing import Pairs
+from .matching import Lanes, Matches, match
 from .protocol import CURVE_POINTS, Protocol, Statistic
 from .ranking import order_by_score
 from .scene import Scene, set_scene
@@ -31,14 +30,11 @@ class Matched(NamedTuple):
     Attributes:
         ranking: `(N,)` the detections by class, then falling score, then image.
         class_places: `(K + 1,)` where each class begins in the ranking, then N.
-        queue, places: The P matched pairs along the ranking, and the places of their detections.
     """
 
     scene: Scene
     ranking: IntArray
     class_places: IntArray
-    queue: Pairs
-    places: IntArray
     matches: Matches
 
 
@@ -73,15 +69,14 @@ def match_all(truth: Truth, predictions: Predictions, protocol: Protocol) -> Mat
     )
     classes = np.arange(len(truth.classes) + 1)
     class_places = np.searchsorted(predictions.label, classes, sorter=ranking)
-    queue, places = queue_up(scene.candidates, ranking, len(predictions))
-    matches = match(queue, protocol.iou_thresholds, scene.wanted, scene.reusable)
-    queue, places = queue.take(matches.rows), places.take(matches.rows)
-    return Matched(scene, ranking, class_places, queue, places, matches)
+    lanes = Lanes(protocol.iou_thresholds, scene.wanted, scene.reusable)
+    matches = match(scene.candidates, predictions.image, ranking, lanes)
+    return Matched(scene, ranking, class_places, matches)
 
 
 def score_bands(matched: Matched) -> list[BandScores]:
     scene = matched.scene
-    rank = scene.rank.take(matched.queue.detection)
+    rank = scene.rank.take(matched.matches.pairs.detection)
     bands = range(len(scene.protocol.bands))
     return thread_map(lambda band: _score_band(matched, band, rank), bands, len(scene.predictions))
 
@@ -107,9 +102,9 @@ def ap_of_outcomes(
 
 def _score_band(matched: Matched, band: int, rank: Array) -> BandScores:
     scene, protocol = matched.scene, matched.scene.protocol
-    hit, absorbed = matched.matches.hit[band], matched.matches.absorbed[band]
+    hit, absorbed = matched.matches.outcomes(band)
     counts = scene.counts[band].take(matched.ranking)
-    lineup = Lineup.of(matched.places, matched.class_places, counts)
+    lineup = Lineup.of(matched.matches.places, matched.class_places, counts)
     points = protocol.recall_points
     objects = np.tile(scene.objects_by_class(band), (len(hit), 1))
 

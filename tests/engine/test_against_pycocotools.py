@@ -58,3 +58,14 @@ def test_a_scene_that_spans_many_chunks(monkeypatch, options):
 
 def test_one_image_with_more_detections_than_the_cap():
     check(seeded_scene(images=1, classes=(1, 2), objects=120, detections=400))
+
+
+@pytest.mark.parametrize("protocol", ["coco", "voc"])
+def test_matching_in_many_chunks_changes_nothing(monkeypatch, protocol):
+    scene = seeded_scene(images=40)
+    whole = dm.evaluate(*scene, protocol=protocol)
+    monkeypatch.setattr("mlflow_detmetrics.engine.matching._PAIRS_PER_CHUNK", 5)
+    chunked = dm.evaluate(*scene, protocol=protocol)
+    assert len(whole.scene.candidates.iou) > 20
+    assert (chunked.summary, chunked.per_class) == (whole.summary, whole.per_class)
+    assert dm.error_breakdown(chunked) == dm.error_breakdown(whole)
