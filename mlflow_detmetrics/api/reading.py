@@ -139,7 +139,8 @@ def _read(source: Any, request: ReadRequest) -> Annotations:
             if (annotations := read()) is not None:
                 return annotations
     except OSError as error:
-        raise InputError(f"{error.filename or name} cannot be read: {error.strerror}.") from error
+        cause = error.strerror or f"{error}. Give a file, not a pipe"
+        raise InputError(f"{error.filename or name} cannot be read: {cause}.") from error
     except RecursionError:
         raise InputError(f"{name} is nested far deeper than any annotation file.") from None
     if request.format is not None:

@@ -14,6 +14,7 @@ import mlflow_detmetrics as dm
 from mlflow_detmetrics.analysis.bootstrap import draw_weights
 from mlflow_detmetrics.api.evidence import pack_evidence, unpack_evidence, with_step
 from mlflow_detmetrics.cli import main
+from mlflow_detmetrics.data import bitmaps
 from tests.support.reference import as_rle, close_to
 from tests.support.scenes import compressed, mask_scene, pose_scene, seeded_scene
 from tests.tracking.registry import some_weights
@@ -64,8 +65,8 @@ def per_image(kind, rows, convert):
         own = [row for row in rows if row["image_id"] == image["id"]]
         if kind == "segm":
             size = image["height"], image["width"]
-            bitmaps = [mask_api.decode(as_rle(row["segmentation"], *size)) for row in own]
-            shapes = {"masks": convert(np.reshape(bitmaps, (-1, *size)).astype(bool))}
+            decoded = [mask_api.decode(as_rle(row["segmentation"], *size)) for row in own]
+            shapes = {"masks": convert(np.reshape(decoded, (-1, *size)).astype(bool))}
         else:
             points = np.reshape([row["keypoints"] for row in own], (-1, len(SIGMAS), 3))
             shapes = {"keypoints": convert(points)}
@@ -324,3 +325,15 @@ def test_centroids_are_those_of_the_bitmaps():
     ):
         y, x = np.nonzero(mask_api.decode({"counts": counts, "size": size.tolist()}))
         assert centroid.tolist() == pytest.approx([x.mean(), y.mean()] if len(x) else [0, 0])
+
+
+@pytest.mark.parametrize("form", [form for form in CONVERSIONS if "tensor" in form or "16" in form])
+def test_masks_that_are_cut_down_as_tensors_give_the_same_runs(monkeypatch, form):
+    """The way of masks on a GPU, taken on whichever device there is."""
+    masks = np.random.default_rng(0).random((5, 12, 9)) < np.linspace(0, 1, 5)[:, None, None]
+    masks[1, :4] = masks[1, :, -3:] = False
+    monkeypatch.setattr(bitmaps, "where_it_lies", lambda mask: mask.detach())
+    found = bitmaps.encode_bitmaps(CONVERSIONS[form](masks))
+    assert [each["counts"] for each in found] == [
+        mask_api.encode(np.asfortranarray(mask, np.uint8))["counts"].decode() for mask in masks
+    ]
