@@ -15,6 +15,7 @@ from timing import HEADER
 
 SECTIONS = {
     "arrays": "scoring",
+    "scale": "scoring",
     "files": "scoring",
     "awkward": "scoring",
     "bootstrap": "scoring",

@@ -73,6 +73,16 @@ def arrays(seed):
         yield race(name, "arrays", seed)
 
 
+def scale(seed):
+    """Ten times the work, in turns with the work itself."""
+
+    def job(name):
+        workload = make(SHAPES[name], seed)
+        return functools.partial(dm.evaluate, dm.read_truth(workload.truth), workload.rows)
+
+    yield versus("`coco-x10`, beside a tenth of it", job("coco-x10"), {"`coco`": job("coco")})
+
+
 def files(seed):
     yield race("small", "files", seed, RUST_PEERS + SLOW_PEERS)
     for name in ("coco", "masks", "keypoints"):
