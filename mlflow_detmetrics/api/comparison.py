@@ -19,7 +19,7 @@ class Comparison(Differences):
         return f"<Comparison: {printable(self.verdict)}>"
 
     def __str__(self) -> str:
-        return as_text(comparison_tables(self), [self.verdict, CAVEAT])
+        return comparison_text(self)
 
     def _repr_html_(self) -> str:
         return as_html(comparison_tables(self), [self.verdict, CAVEAT])
@@ -72,3 +72,7 @@ def _name(result: Result, other: Result) -> str | None:
     is_ambiguous = other.source is not None and other.source.run_name == source.run_name
     run = f"{source.run_name} ({source.run_id[:8]})" if is_ambiguous else source.run_name
     return f"{run} at step {source.step}"
+
+
+def comparison_text(comparison: Differences, encoding: str | None = None) -> str:
+    return as_text(comparison_tables(comparison), [comparison.verdict, CAVEAT], encoding)

@@ -19,14 +19,14 @@ _WIDTH = 100
 _HEADER_RULE = rich.box.Box("\n".join(["    "] * 2 + [" -- "] + ["    "] * 5), ascii=True)
 
 
-def as_text(tables: Sequence[Table], sentences: Sequence[str]) -> str:
-    """Plain text, without colours or escape codes."""
-    text = io.StringIO()
+def as_text(tables: Sequence[Table], sentences: Sequence[str], encoding: str | None = None) -> str:
+    """Plain text without colours or escape codes, for `encoding` or else for standard output."""
+    text, spell = io.StringIO(), partial(printable, encoding=encoding)
     console = rich.console.Console(file=text, width=_WIDTH, color_system=None, force_jupyter=False)
     for table in tables:
-        console.print(Text(printable(table.title)), _grid(table) if table.rows else "")
+        console.print(Text(spell(table.title)), _grid(table, spell) if table.rows else "")
     lines = [line.rstrip() for line in text.getvalue().splitlines()]
-    return "\n".join([*lines, *map(printable, sentences)]).rstrip()
+    return "\n".join([*lines, *map(spell, sentences)]).rstrip()
 
 
 def as_html(tables: Sequence[Table], sentences: Sequence[str]) -> str:
@@ -45,18 +45,18 @@ def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]
         yield partial(progress.advance, progress.add_task(description, total=total))
 
 
-def printable(text: str) -> str:
-    """`text` with control characters spelt out, and those that standard output cannot encode."""
+def printable(text: str, encoding: str | None = None) -> str:
+    """`text` with control characters spelt out, and those that its destination cannot encode."""
     hidden = "Cc", "Cs", "Zl", "Zp"
     inert = "".join(ascii(c)[1:-1] if unicodedata.category(c) in hidden else c for c in text)
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    encoding = encoding or getattr(sys.stdout, "encoding", None) or "utf-8"
     return inert.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def _grid(table: Table) -> rich.table.Table:
+def _grid(table: Table, spell: Callable[[str], str]) -> rich.table.Table:
     grid = rich.table.Table(box=_HEADER_RULE, padding=(0, 1, 0, 0))
     for at, heading in enumerate(table.header):
         grid.add_column(Text(heading), justify="right" if at else "left", overflow="fold")
     for row in table.rows:
-        grid.add_row(*(Text(printable(value)) for value in row))
+        grid.add_row(*(Text(spell(value)) for value in row))
     return grid

@@ -1,6 +1,6 @@
 """`compare`. MLflow is imported only where a run is involved."""
 
-from ..api.comparison import Comparison, compare_results
+from ..api.comparison import Comparison, compare_results, comparison_text
 from ..api.result import Result
 from ..errors import InputError, quote
 
@@ -61,7 +61,7 @@ def _log(comparison: Comparison, baseline: Result, candidate: Result) -> None:
     rows = [{"metric": key, **difference._asdict()} for key, difference in by_key.items()]
     files = {
         f"{folder}/comparison.png": to_png(plot_comparison(comparison)),
-        f"{folder}/comparison.txt": f"{comparison}\n".encode(),
+        f"{folder}/comparison.txt": f"{comparison_text(comparison, 'utf-8')}\n".encode(),
     }
     with connected(current_address(candidate.source.run_id).tracking_uri) as client:
         run = live_run(client, candidate.source.run_id)

@@ -95,3 +95,33 @@ def test_boxes_rotated_in_cvat_are_refused():
     assert len(dm.read_truth(a_truth([an_object(attributes=each) for each in upright]))) == 5
     with pytest.raises(dm.InputError, match=r"entry 1 .*30\.5 degrees\. Rotated boxes"):
         dm.read_truth(a_truth([an_object(), an_object(attributes={"rotation": 30.5})]))
+
+
+@pytest.mark.parametrize("spell", [str, float], ids=["text", "float"])
+def test_ids_can_change_their_spelling_far_into_a_file(tmp_path, spell):
+    truth, predictions = seeded_scene(detections=2000)
+    mixed = predictions[:1500] + [
+        r | {"image_id": spell(r["image_id"])} for r in predictions[1500:]
+    ]
+    (path := tmp_path / "found.json").write_text(json.dumps(mixed))
+    assert dm.evaluate(truth, path).per_class == dm.evaluate(truth, predictions).per_class
+    assert len(predictions) == 2000  # Reading empties a list of its own, never the user's.
+
+
+def test_a_bad_box_far_into_a_file_is_named():
+    rows = [a_detection()] * 1300 + [a_detection((1, 2, 3)), a_detection()]
+    with pytest.raises(dm.InputError, match=r"entry 1300 .*four numbers"):
+        dm.evaluate(TRUTH, rows)
+
+
+@pytest.mark.parametrize("sized", [False, True])
+def test_a_mask_with_a_foreign_character_in_a_file_is_named(tmp_path, sized):
+    def row(counts):
+        return a_detection(segmentation={"size": [10, 10], "counts": counts})
+
+    truth = a_truth([row("T3")])
+    truth["images"][0] |= {"width": 10 * sized, "height": 10 * sized}
+    rows = [row("T3")] * 200 + [row("T3猫")] + [row("T3")] * 200
+    (path := tmp_path / "found.json").write_text(json.dumps(rows))
+    with pytest.raises(dm.InputError, match=r"entry 200 .*run lengths"):
+        dm.evaluate(truth, path, iou_type="segm")

@@ -1,3 +1,6 @@
+import io
+from pathlib import Path
+
 import mlflow
 import pytest
 
@@ -50,3 +53,12 @@ def test_only_results_and_runs_are_taken():
         dm.compare(a_result(), None)
     with pytest.raises(dm.InputError, match="log=True"):
         dm.compare(a_result(), a_result(), log=True)
+
+
+def test_the_logged_table_keeps_names_that_the_console_cannot_show(store, monkeypatch):
+    baseline, candidate = a_run(store, a_result(1)), a_run(store, a_result(3))
+    store.update_run(candidate, name="猫")
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    dm.compare(baseline, candidate, resamples=2, log=True)
+    path = f"detmetrics/val/comparisons/{baseline}/comparison.txt"
+    assert "猫".encode() in Path(store.download_artifacts(candidate, path)).read_bytes()
