@@ -23,7 +23,7 @@ def test_masks_have_the_run_lengths_of_a_full_interpolation(width, height):
     )
     expected = [mask_api.encode(np.asfortranarray(mask > 0.5)) for mask in full[0].numpy()]
     assert [mask["counts"] for mask in letterbox.masks(bitmaps())] == [
-        mask["counts"] for mask in expected
+        mask["counts"].decode() for mask in expected
     ]
 
 
