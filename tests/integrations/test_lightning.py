@@ -288,3 +288,23 @@ def test_photos_are_found_by_the_targets_file_names(store, tmp_path):
     dm.autolog(embed_photos=True, photos=tmp_path)
     trainer().validate(Replay(), loader(scenes), verbose=False)
     assert photo_sizes(store, only_run(store)) == {(WIDTH, HEIGHT)}
+
+
+@pytest.mark.parametrize("objects", [1, 0])
+def test_resized_background_images_before_any_object_are_scaled_back(store, objects):
+    def image(boxes, **more):
+        labels = torch.ones(len(boxes), dtype=torch.int64)
+        return {"boxes": torch.tensor(boxes).reshape(-1, 4), "labels": labels, **more}
+
+    sizes = {"orig_size": torch.tensor([400, 400]), "size": torch.tensor([100, 100])}
+    box = [10.0, 10, 30, 30]
+    images = [
+        (image([box], scores=torch.tensor([score])), image(wanted, **sizes))
+        for score, wanted in ((0.9, []), (0.8, []), (0.5, [box] * objects))
+    ]
+    dm.autolog()
+    trainer().validate(Replay(), loader(images), verbose=False)
+
+    result = dm.load(only_run(store).info.run_id)
+    assert result.predictions.scores == pytest.approx([0.9, 0.8, 0.5])
+    assert result.summary["mAP_medium"] == (pytest.approx(1 / 3) if objects else None)

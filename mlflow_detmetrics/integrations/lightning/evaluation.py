@@ -51,6 +51,7 @@ class Evaluation:
         self._indices: dict[tuple[int, str], Iterator[int] | None] = {}
         self._taken_from_batch: set[str] = set()
         self._taken: set[str] = set()
+        self._waiting: list[tuple[str, Detections, str]] = []
         self._saw_boxes = self._saw_other_types = False
         self._observer = MetricObserver()
 
@@ -76,6 +77,7 @@ class Evaluation:
         observed = self._observer.take()
         if len(self._loaders) == 1:
             self._take(observed, self._taken)
+        self._add_waiting()
         settings = self._recorder.settings
         if (observed.keys() & settings.chosen(list(observed))) - self._taken:
             self._recorder.say_once(_LOADER_UNKNOWN.format(step=self._step))
@@ -107,15 +109,29 @@ class Evaluation:
                     self._add(offered[iou_type], iou_type)
 
     def _add(self, detections: Detections, iou_type: str) -> None:
-        predictions, targets, box_format = self._pixels.convert(detections, iou_type)
+        if detections.targets and not self._has_truth():
+            targets = self._identified(detections.predictions, detections.targets, iou_type)
+            detections = detections._replace(targets=targets)
+        if self._pixels.cannot_convert_yet(detections, iou_type):
+            self._waiting.append((self._split(), detections.without_masks(), iou_type))
+            return
+        converted = self._pixels.convert(detections, iou_type)
         if self._pixels.lacks_sizes:
             self._recorder.say_once(
                 "The targets' boxes are fractions of the image, so the values by size are wrong. "
                 "Give pixels, or give each target an orig_size of height and width."
             )
-        if targets and not self._has_truth():
-            targets = self._identified(predictions, targets, iou_type)
-        self._recorder.update(self._split(), predictions, targets, box_format, iou_type=iou_type)
+        if iou_type != "segm":
+            self._add_waiting()
+        self._recorder.update(self._split(), *converted, iou_type=iou_type)
+
+    def _add_waiting(self) -> None:
+        """The batches of background images that came before any object."""
+        waiting, self._waiting = self._waiting, []
+        for split, detections, iou_type in waiting:
+            with self._recorder.guard(iou_type, split=split):
+                converted = self._pixels.convert(detections, iou_type)
+                self._recorder.update(split, *converted, iou_type=iou_type)
 
     def _split(self) -> str:
         return f"{self._stage}_{self._loader}" if self._loader else self._stage

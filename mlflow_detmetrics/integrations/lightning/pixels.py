@@ -20,6 +20,13 @@ class Detections(NamedTuple):
     targets: PerImage | None
     box_format: str
 
+    def without_masks(self) -> "Detections":
+        found, wanted = (
+            [{key: value for key, value in image.items() if key != "masks"} for image in images]
+            for images in (self.predictions, self.targets or ())
+        )
+        return Detections(found, wanted, self.box_format)
+
 
 class OriginalPixels:
     """Converts one job's batches. A batch without boxes is taken to be like the one before.
@@ -31,6 +38,15 @@ class OriginalPixels:
     def __init__(self) -> None:
         self.lacks_sizes = False
         self._are_fractions, self._predicts_fractions = True, False
+        self._knows_units = False
+
+    def cannot_convert_yet(self, detections: Detections, iou_type: str) -> bool:
+        """Whether the batch is to be scaled, while no target has yet shown what units it is in."""
+        targets = detections.targets
+        if self._knows_units or not targets or iou_type == "segm":
+            return False
+        is_scaled = all("orig_size" in target and "boxes" in target for target in targets)
+        return is_scaled and not _largest_coordinate(targets)
 
     def convert(self, detections: Detections, iou_type: str) -> Detections:
         predictions, targets, box_format = detections
@@ -42,7 +58,7 @@ class OriginalPixels:
             return Detections(found, wanted, box_format)
         has_sizes = all("orig_size" in target for target in targets)
         if (largest := _largest_coordinate(targets)) > 0:
-            self._are_fractions = largest <= _LARGEST_FRACTION
+            self._are_fractions, self._knows_units = largest <= _LARGEST_FRACTION, True
             self.lacks_sizes = self._are_fractions and not has_sizes
         if not has_sizes:
             return detections
