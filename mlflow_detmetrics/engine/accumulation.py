@@ -92,7 +92,7 @@ def interpolate(peaks: Peaks, objects: IntArray, recall_points: Sequence[float])
     recall = peaks.true_positives / np.maximum(objects, 1).take(peaks.curve)
     reached = _points_reached(recall, np.array(recall_points)) if recall_points else recall
     width = reached.copy()
-    width[1:] -= reached[:-1] * (peaks.curve[1:] == peaks.curve[:-1])
+    width[1:] -= reached[:-1] * ~changes(peaks.curve)[1:]
     return Steps(peaks.curve, _best_from_here_on(peaks.curve, precision), width)
 
 

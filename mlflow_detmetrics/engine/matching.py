@@ -80,14 +80,13 @@ def match(pairs: Pairs, image: IntArray, ranking: IntArray, lanes: Lanes) -> Mat
     def match_chunk(images: slice) -> tuple[IntArray, Array]:
         start, stop = offsets[images.start], offsets[images.stop]
         # Backwards, because on a tie the last object comes first.
-        queue = (
-            stop - 1 - order_by_score(turn[start:stop][::-1], pairs.iou[start:stop][::-1].copy())
-        )
+        backwards = turn[start:stop][::-1], pairs.iou[start:stop][::-1].copy()
+        queue = stop - 1 - order_by_score(*backwards)
         won = _lanes_won(pairs.take(queue), lanes)
         matched = np.flatnonzero(np.bitwise_or.reduce(won) != 0)
         return queue.take(matched), won.take(matched, axis=1)
 
-    chunks = thread_map(match_chunk, batches(offsets, _PAIRS_PER_CHUNK), 4 * len(turn))
+    chunks = thread_map(match_chunk, batches(offsets, _PAIRS_PER_CHUNK), len(turn))
     rows, won = (np.concatenate(parts, axis=-1) for parts in zip(*chunks, strict=True))
     order = order_by(turn.take(rows))
     rows, octets = rows.take(order), won.T.take(order, axis=0).view(np.uint8)

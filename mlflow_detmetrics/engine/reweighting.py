@@ -100,27 +100,24 @@ class Reweighting:
 
 
 def _tallies(matched: Matched, band: int) -> BandTallies:
-    scene, truth = matched.scene, matched.scene.truth
-    hit, absorbed = matched.matches.outcomes(band)
+    scene, truth, matches = matched.scene, matched.scene.truth, matched.matches
+    hit, absorbed = matches.outcomes(band)
     counts = scene.counts[band].take(matched.ranking)
-    lineup = Lineup.of(matched.matches.places, matched.class_places, counts)
+    lineup = Lineup.of(matches.places, matched.class_places, counts)
     peaks, cells = find_peaks(lineup, hit, absorbed)
     bounds = lineup.curve_cells(len(hit))
     to_peaks, whole_curves = (bounds.take(peaks.curve), cells + 1), (bounds[:-1], bounds[1:])
     class_starts = matched.class_places[:-1].take(peaks.curve, mode="wrap")
 
     ranked_images = scene.predictions.image.take(matched.ranking)
-    images, rank = (
-        ranked_images.take(matched.matches.places),
-        scene.rank.take(matched.matches.pairs.detection),
-    )
+    images, rank = ranked_images.take(matches.places), scene.rank.take(matches.pairs.detection)
     by_class = np.argsort(truth.label, kind="stable")
     classes = np.searchsorted(truth.label.take(by_class), np.arange(len(truth.classes) + 1))
     return BandTallies(
         curve=peaks.curve,
         hits=Tally.of(hit, images, *map(np.append, to_peaks, whole_curves)),
         counted=Tally.of(
-            counts, ranked_images, class_starts, matched.matches.places.take(cells, mode="wrap") + 1
+            counts, ranked_images, class_starts, matches.places.take(cells, mode="wrap") + 1
         ),
         excused=Tally.of(lineup.excused(hit, absorbed), images, *to_peaks),
         capped_hits={

@@ -27,7 +27,7 @@ from .coco_schema import (
 )
 from .coco_shapes import deferred_keypoints, deferred_masks
 from .documents import convert, decode
-from .records import Packer, drain, float_table, floats, integers, to_columns
+from .records import Packer, float_table, floats, integers, to_columns
 from .request import ReadRequest
 from .ultralytics_results import image_keys, refuse_rotated
 
@@ -68,7 +68,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         document = PredictionsFile(document)
 
     kind = Object if is_truth else Detection
-    rows = to_columns(drain(document.annotations or []), kind, _PACKERS)
+    rows = to_columns(document.annotations or [], kind, _PACKERS)
     annotations = Annotations(
         origin=origin,
         format="coco",

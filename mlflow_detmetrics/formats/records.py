@@ -5,7 +5,7 @@ everything is done to a block, down to freeing it, before the next is touched.
 """
 
 import struct
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -18,22 +18,13 @@ Packer = Callable[[Sequence[Any]], Array | Sequence[Any]]
 _BLOCK = 512
 
 
-def drain(records: list[Any]) -> Iterator[list[Any]]:
-    """Blocks of `records`, which is left empty."""
-    records.reverse()
-    while records:
-        block = records[: -_BLOCK - 1 : -1]
-        del records[-_BLOCK:]
-        yield block
-
-
 def to_columns(
-    blocks: Iterable[list[Any]], kind: type[msgspec.Struct], packers: Mapping[str, Packer]
+    records: list[Any], kind: type[msgspec.Struct], packers: Mapping[str, Packer]
 ) -> dict[str, Any]:
-    """Each field of a `kind` of record: an array where its packer makes one, or else a list."""
+    """Each field as an array where its packer makes one, or else a list. Empties `records`."""
     fields = {name: packers.get(name, tuple) for name in kind.__struct_fields__}
     parts = {name: [pack(())] for name, pack in fields.items()}
-    for block in blocks:
+    for block in _drain(records):
         transposed = zip(*map(msgspec.structs.astuple, block), strict=True)
         for (name, pack), values in zip(fields.items(), transposed, strict=True):
             parts[name].append(pack(values))
@@ -62,6 +53,14 @@ def float_table(rows: Sequence[Any], width: int) -> FloatArray:
     packed, stride = msgspec.msgpack.encode(rows), len(msgspec.msgpack.encode([0.0] * width))
     first = len(packed) - stride * (len(rows) - 1) - 9 * width + 1 if rows else 0
     return np.ndarray((len(rows), width), ">f8", packed, first, (stride, 9)).astype(np.float64)
+
+
+def _drain(records: list[Any]) -> Iterator[list[Any]]:
+    records.reverse()
+    while records:
+        block = records[: -_BLOCK - 1 : -1]
+        del records[-_BLOCK:]
+        yield block
 
 
 def _joined(parts: list[Any]) -> Array | list[Any]:
