@@ -76,9 +76,14 @@ class Specifications:
 _BUILT_INS = {
     "detmetrics_read": (
         "formats.arrays",
-        "formats.coco",
+        "formats.frames",
+        "formats.ultralytics_results",
+        "formats.label_studio",
+        "formats.cvat",
         "formats.voc",
         "formats.yolo",
+        "formats.labelme",
+        "formats.coco",
         "formats.text",
     ),
     "detmetrics_attach": (

@@ -10,6 +10,7 @@ from ..data.threads import thread_map
 from ..engine.evaluation import Evaluation
 from ..engine.reweighting import Reweighting
 from ..engine.scoring import summarise
+from .alignment import image_ranks, in_order_of
 
 FEWEST_IMAGES = 5  # Fewer allow so few distinct draws that an interval can exclude 0 by chance.
 _DRAWS_PER_JOB = 12
@@ -43,7 +44,10 @@ def paired_bootstrap(
     `advance` is told of each batch of draws that is done.
     """
     classes = [name for name, row in baseline.per_class.items() if row["objects"]]
-    sides = [_Resampler(result, classes) for result in (baseline, candidate)]
+    results = baseline, in_order_of(baseline, candidate)
+    sides = [
+        _Resampler(*side, classes) for side in zip(results, image_ranks(*results), strict=True)
+    ]
     images = len(baseline.truth.images)
 
     def differences(first: int) -> FloatArray:
@@ -63,7 +67,7 @@ def paired_bootstrap(
 
 
 def draw_weights(images: int, seed: int, draw: int) -> IntArray:
-    """How often each image, in alphabetical order of their keys, is in one draw."""
+    """How often each image, in the order that both results share, is in one draw."""
     chosen = np.random.default_rng([seed, draw]).integers(max(images, 1), size=images)
     return np.bincount(chosen, minlength=images)
 
@@ -71,9 +75,9 @@ def draw_weights(images: int, seed: int, draw: int) -> IntArray:
 class _Resampler:
     """One result's summary and class APs, as one row of numbers per weighting."""
 
-    def __init__(self, result: Evaluation, classes: list[str]) -> None:
+    def __init__(self, result: Evaluation, ranks: IntArray, classes: list[str]) -> None:
         self._scene, self._reweighting = result.scene, Reweighting(result)
-        self._image_ranks = result.truth.images.alphabetical_ranks
+        self._image_ranks = ranks
         positions = {name: at for at, name in enumerate(result.per_class)}
         self._classes = np.array([positions[name] for name in classes], np.int64)
         self.observed = [*result.summary.values(), *(result.per_class[n]["AP"] for n in classes)]

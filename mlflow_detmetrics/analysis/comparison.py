@@ -19,8 +19,8 @@ def why_incomparable(first: Evaluation, second: Evaluation) -> str | None:
     if options := differing_options(first.protocol, second.protocol):
         name, (ours, theirs) = next(iter(options.items()))
         return f"the settings differ: {name} is {quote(ours)} and {quote(theirs)}"
-    iou_type, difficult = first.protocol.iou_type, first.protocol.pascal_rules
-    difference = truth_difference(first.truth, second.truth, iou_type=iou_type, difficult=difficult)
+    iou_type, flags = first.protocol.iou_type, first.protocol.flags
+    difference = truth_difference(first.truth, second.truth, iou_type=iou_type, flags=flags)
     if difference is None and first.protocol.federated:
         difference = federation_difference(first.truth, second.truth)
     return difference and f"the truth differs: {difference}"

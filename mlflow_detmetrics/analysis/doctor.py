@@ -14,15 +14,20 @@ from ..engine.pairing import Pairs
 from ..errors import counted
 from .numbering import better_numbering
 from .sample import located_objects, may_be_chance, sample_of
+from .shaping import shaping_notes
 
 _SUSPECT_MAP = 0.3
 _HIGH_CUT, _FEWEST_SCORES = 0.2, 50
+_FEWEST_LOCATED = 3
 _FRACTIONS = 1.5  # Boxes that overhang their image pass 1 by a little.
 
 
 def diagnose(result: Evaluation) -> list[str]:
     """Sentences for the result's notes. Only a poor result pays for trying other readings."""
-    notes = [_oversized_areas(result.truth), _high_cut(result.predictions)]
+    notes = [*shaping_notes(result), _oversized_areas(result.truth), _high_cut(result.predictions)]
+    is_voc = result.truth.format == "voc" or result.protocol.pascal_rules
+    if is_voc and result.protocol.iou_type == "bbox":
+        notes.append(_one_pixel_off(*sample_of(result.predictions, result.truth)))
     mean_ap = result.pr_curves.mean_average_precision(0)
     if mean_ap is not None and mean_ap < _SUSPECT_MAP and len(result.predictions):
         if result.protocol.iou_type == "bbox":
@@ -50,6 +55,30 @@ def _high_cut(predictions: Predictions) -> str | None:
         f"The lowest score is {scores.min():.3g}, so the predictions seem to be cut at a score "
         "threshold, which lowers mAP. For scoring, keep them down to about 0.001."
     )
+
+
+def _one_pixel_off(predictions: Predictions, truth: Truth) -> str | None:
+    """VOC counts pixels from 1. Some loaders take 1 off both corners, and some off the first."""
+    located = located_objects(predictions, truth)
+    if len(located.iou) < _FEWEST_LOCATED:
+        return None
+    sides = predictions.boxes[:, located.detection], truth.boxes[:, located.object]
+    errors = from_xywh(sides[0], "xyxy") - from_xywh(sides[1], "xyxy")
+    shifts = np.repeat([_shift(errors[:, :2].ravel()), _shift(errors[:, 2:].ravel())], 2)
+    if not shifts.any():
+        return None
+    return (
+        "The predicted corners seem to be one pixel off the truth's, which are read as given. "
+        f"Add {(-shifts).tolist()} to the predictions' xmin, ymin, xmax and ymax."
+    )
+
+
+def _shift(errors: FloatArray) -> int:
+    """1 or -1 if that is the median error, and clearly not by chance; else 0."""
+    median = float(np.median(errors))
+    standard_error = 1.86 * np.median(np.abs(errors - median)) / len(errors) ** 0.5
+    is_one = abs(abs(median) - 1) < 0.35 and abs(median) > 4 * standard_error
+    return round(median) if is_one else 0
 
 
 def _better_boxes(predictions: Predictions, truth: Truth) -> str | None:

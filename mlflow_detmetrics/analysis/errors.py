@@ -19,7 +19,8 @@ class ErrorKind(NamedTuple):
     """One kind of error.
 
     Attributes:
-        gain: The mAP_50 that fixing this kind alone would add. None without objects.
+        gain: The mAP_50 that fixing this kind alone would add. None where there are no objects,
+            or the fix would leave none.
         per_class: The count by the detection's class, or the missed object's, where it is not 0.
     """
 
@@ -61,7 +62,7 @@ def error_breakdown(result: Evaluation) -> dict[str, ErrorKind]:
 
     def priced(labels: IntArray, fixed: _Outcomes) -> ErrorKind:
         after = _mean_ap(scene, fixed, as_is.objects > 0) if len(labels) else before
-        gain = None if before is None else max((after or 0) - before, 0.0)
+        gain = None if before is None or after is None else max(after - before, 0.0)
         counts = np.bincount(labels, minlength=len(truth.classes)).tolist()
         per_class = {name: n for name, n in zip(truth.classes.labels, counts, strict=True) if n}
         return ErrorKind(len(labels), gain, per_class)
@@ -134,6 +135,8 @@ def _best_error_per_object(scores: FloatArray, target: IntArray, free: BoolArray
 
 def _mean_ap(scene: Scene, outcomes: _Outcomes, had_objects: BoolArray) -> float | None:
     """A class that loses all its objects stays in the mean, at 0, if it has detections."""
+    if not outcomes.objects.any():
+        return None
     ap = ap_of_outcomes(scene, *outcomes)
     wrong = np.bincount(outcomes.label[outcomes.false_positives], minlength=len(ap)) > 0
     return defined_mean(np.where(np.isnan(ap) & had_objects & wrong, 0, ap))

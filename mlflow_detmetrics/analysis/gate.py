@@ -9,6 +9,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from ..data.catalog import Images
+from ..data.file_names import composed
 from ..data.ids import Id
 from ..engine.evaluation import Evaluation
 from ..engine.protocol import CLASS_STATISTICS, Protocol
@@ -103,7 +104,7 @@ class Gate:
             if of_class:
                 _require(measure, [*_CLASS_KEYS, *_RATES], key)
                 if classes is not None:
-                    _require(name, classes, key)
+                    _require(composed(name), list(map(composed, classes)), key)
             elif protocol is not None:
                 _require(key, [*(each.key for each in protocol.statistics), *_RATES], key)
             elif not _OTHER_KEY.fullmatch(str(key)) or _is_near_miss(key):
@@ -118,7 +119,7 @@ class Gate:
                 ids = _ids_by_spelling(result.truth.images, sliced[2]).get(sliced[3], [])
                 values[key] = slices(result, {key: ids})[key].get(sliced[1])
                 continue
-            measure, of_class, name = key.partition("/")
+            measure, of_class, name = composed(key).partition("/")
             if measure not in _RATES:
                 row = result.per_class.get(name, {}) if of_class else result.summary
                 values[key] = row.get(measure)

@@ -1,5 +1,6 @@
 """Recognises a model that numbers its classes differently from the truth."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,14 +9,14 @@ import numpy as np
 
 from ..data.annotations import Annotations
 from ..data.catalog import Classes, ClassInfo
-from ..data.ids import Id, distinct_ids
+from ..data.class_names import COCO_IDS, as_code
+from ..data.ids import UNKNOWN, Id, distinct_ids
 from ..data.predictions import Predictions, build_predictions
 from ..data.truth import Truth
 from ..engine.pairing import Pairs
-from ..errors import InputError, examples
+from ..errors import InputError, quote
 from .sample import located_objects, may_be_chance, sample_of
 
-_COCO_IDS = [key for key in range(1, 91) if key not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 _CONVINCING_OBJECTS = 5
 
 
@@ -34,16 +35,38 @@ def refuse_shifted_numbering(annotations: Annotations, truth: Truth) -> None:
         raise InputError(f"{annotations.origin}: {better}")
 
 
-def refuse_ids_for_names(annotations: Annotations, truth: Truth) -> None:
-    """Raise if the detections' classes are numbers, and the truth's have nothing but names."""
-    if {*map(type, truth.classes.ids)} != {str}:
+def refuse_other_names(annotations: Annotations, truth: Truth) -> None:
+    """Raise if a name that the truth lacks seems to stand for a class that no other name does."""
+    finder, labels = truth.class_finder, truth.classes.labels
+    names = {entry.id: entry.name for entry in annotations.classes or () if entry.name}
+    found = {key: finder.named(name, key) for key, name in names.items()}
+    free = sorted({*np.flatnonzero(finder.objects).tolist()} - {*found.values()})
+    strangers = [key for key in distinct_ids(annotations.class_ids) if found.get(key) == UNKNOWN]
+    if not (free and strangers):
         return
-    if {*map(type, ids := distinct_ids(annotations.class_ids))} == {int}:
+    by_letters = {_letters(labels[at]): at for at in free}
+    meant = {
+        key: at for key in strangers if (at := by_letters.get(_letters(names[key]))) is not None
+    }
+    votes, _, located = _votes(_in_own_classes(annotations, truth), truth)
+    fewest = 1 if {*found.values()} == {UNKNOWN} else _CONVINCING_OBJECTS
+    on_class = Counter(key for _, key in votes.elements())
+    for (said, key), count in () if may_be_chance(located) else votes.most_common():
+        at = truth.classes.index.get(key)
+        if said in strangers and at in free and count >= fewest and count > on_class[key] / 2:
+            meant.setdefault(said, at)
+    if meant:
+        said, at = next(iter(meant.items()))
+        cure = meant | {key: at for key, at in found.items() if at != UNKNOWN}
         raise InputError(
-            f"{annotations.origin} numbers its classes ({examples(ids)}), and {truth.origin} only "
-            f"names them ({examples(truth.classes.labels)}). Pass the model's names in order, as "
-            "`class_map` (--class-map) or as the truth's `class_names` (--class-names)."
+            f"{annotations.origin}: the class {quote(names[said])} seems to be the truth's "
+            f"{quote(labels[at])}. Give it that name, or pass a `class_map` (--class-map) of all "
+            f"classes that count: {as_code({key: labels[at] for key, at in cure.items()})}."
         )
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name).casefold()
 
 
 def ultralytics_numbering(annotations: Annotations, truth: Truth) -> Numbering | None:
@@ -56,8 +79,8 @@ def ultralytics_numbering(annotations: Annotations, truth: Truth) -> Numbering |
         "counted from 1": {key: int(key) - 1 for key in ids},
         "counted from 0": {key: key for key in ids},
     }
-    if len(truth.classes) == len(_COCO_IDS):
-        readings["COCO's, which run to 90"] = {key: at for at, key in enumerate(_COCO_IDS)}
+    if len(truth.classes) == len(COCO_IDS):
+        readings["COCO's, which run to 90"] = {key: at for at, key in enumerate(COCO_IDS)}
     # Without names, the truth knows only the classes that have objects.
     is_listed = any(entry.name for entry in truth.classes)
     known = {*truth.classes.ids} if is_listed else range(2**31)
@@ -88,6 +111,13 @@ def reordering_notes(annotations: Annotations, truth: Truth) -> tuple[str, ...]:
     )
 
 
+def fits_as_given(annotations: Annotations, truth: Truth) -> bool:
+    """Whether most of the model's ids fall mainly on the truth's class of the same id."""
+    votes, _, _ = _votes(_in_own_classes(annotations, truth), truth)
+    mainly = dict(pair for pair, _ in reversed(votes.most_common()))
+    return not mainly or sum(said == meant for said, meant in mainly.items()) > len(mainly) / 2
+
+
 def _convincing(as_given: int, votes: Counter[tuple[Id, Id]], sampled: int) -> float:
     """How many objects another numbering must name rightly.
 
@@ -98,7 +128,8 @@ def _convincing(as_given: int, votes: Counter[tuple[Id, Id]], sampled: int) -> f
 
 def _in_own_classes(annotations: Annotations, truth: Truth) -> Predictions:
     own = Classes(map(ClassInfo, distinct_ids(annotations.class_ids)), annotations.origin)
-    return build_predictions(annotations, replace(truth, classes=own))
+    unnamed = replace(annotations, classes=None)
+    return build_predictions(unnamed, replace(truth, classes=own))
 
 
 def better_numbering(detections: Predictions, truth: Truth) -> str | None:
@@ -110,7 +141,7 @@ def better_numbering(detections: Predictions, truth: Truth) -> str | None:
     as_given, *others = _numberings(votes, used, truth.classes.ids)
     best = max(others, key=lambda numbering: numbering.right)
     known = {*truth.classes.ids}
-    cure = [f"{said!r}: {meant!r}" for said, meant in best.class_map.items() if meant in known]
+    cure = {said: meant for said, meant in best.class_map.items() if meant in known}
     if best.right <= _convincing(as_given.right, votes, sampled):
         return None
     if best.right < _CONVINCING_OBJECTS and len(cure) < len(used):
@@ -118,7 +149,7 @@ def better_numbering(detections: Predictions, truth: Truth) -> str | None:
     return (
         f"the class ids seem to be {best.description}. Read that way, {best.right:,} of "
         f"{votes.total():,} located objects get their class; as given, {as_given.right:,} do. "
-        f"Pass class_map={{{', '.join(cure[:3])}{', ...' if len(cure) > 3 else ''}}} (--class-map)."
+        f"Pass class_map={as_code(cure)} (--class-map)."
     )
 
 
@@ -145,8 +176,8 @@ def _numberings(
         "one higher than the truth's": {key: key - 1 for key in numbers},
         "positions in the truth's list of classes, from 0": dict(enumerate(truth_ids)),
         "positions in the truth's list of classes, from 1": dict(enumerate(truth_ids, 1)),
-        "COCO's 80 classes counted from 0": dict(enumerate(_COCO_IDS)),
-        "COCO's, which run to 90 with gaps": dict(zip(_COCO_IDS, truth_ids, strict=False)),
+        "COCO's 80 classes counted from 0": dict(enumerate(COCO_IDS)),
+        "COCO's, which run to 90 with gaps": dict(zip(COCO_IDS, truth_ids, strict=False)),
     }
     return _rated(readings, votes, model_ids)
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.catalog import ImageInfo, base_name
+from ..data.catalog import ImageInfo
+from ..data.file_names import base_name
 from ..engine.evaluation import Evaluation
 from ..formats.thumbnails import Album
 from .calibration import Calibration, calibration, has_probabilities

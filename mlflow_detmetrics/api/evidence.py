@@ -67,9 +67,8 @@ def pack_evidence(result: Result) -> Evidence:
     truth, predictions, iou_type = result.truth, result.predictions, result.protocol.iou_type
     # Classes without objects can come and go with the predictions, so they are listed with those.
     used, label = np.unique(truth.label, return_inverse=True)
-    flags = {"crowd": truth.crowd} | (
-        {"difficult": truth.difficult} if truth.difficult.any() else {}
-    )
+    optional = {"difficult": truth.difficult, "ignore": truth.ignore}
+    flags = {"crowd": truth.crowd} | {name: each for name, each in optional.items() if each.any()}
     truth_file = _write(
         _TruthContents(
             list(map(without_location, truth.images)), [truth.classes.ids[at] for at in used]
@@ -146,7 +145,8 @@ def _columns(instances: Instances, iou_type: str) -> dict[str, Array]:
 
 
 def _optional_columns(members: Mapping[str, bytes]) -> dict[str, Any]:
-    fields = {"difficult": "difficult", "keypoints": "keypoints", "keypoint_counts": "posed"}
+    fields = {name: name for name in ("difficult", "ignore", "keypoints")}
+    fields["keypoint_counts"] = "posed"
     columns: dict[str, Any] = {
         field: _array(members, name) for field, name in fields.items() if f"{name}.npy" in members
     }

@@ -2,24 +2,19 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from ..analysis.numbering import (
-    refuse_ids_for_names,
-    refuse_shifted_numbering,
-    reordering_notes,
-    ultralytics_numbering,
-)
 from ..data.annotations import Annotations
-from ..data.joining import ClassMap
-from ..data.predictions import Predictions, build_predictions
+from ..data.predictions import Predictions
 from ..data.truth import Truth, build_truth
 from ..errors import InputError, quote
 from ..formats.files import user_path
-from ..formats.names import NamesSource, read_names
+from ..formats.names import ClassMapSource, NamesSource, read_class_map, read_names
+from ..formats.photos import with_sizes
 from ..formats.request import ReadRequest
+from ..formats.unrecognised import unrecognised
 from ..hooks import implementations
+from .joining import join_predictions
 
 
 def read_truth(
@@ -29,34 +24,58 @@ def read_truth(
     box_format: str | None = None,
     class_names: NamesSource | None = None,
     photos: str | os.PathLike[str] | None = None,
+    split: str | None = None,
+    crowds: bool | None = None,
 ) -> Truth:
     """Read and check the ground truth.
 
     Args:
-        source: A COCO file, a YOLO `data.yaml`, a folder of Pascal VOC, YOLO or text labels, a
-            list in Pascal VOC's `ImageSets`, a loaded COCO dict, or a pycocotools `COCO`.
-        format: `coco`, `voc`, `yolo` or `text`, where it cannot be inferred.
+        source: A COCO file, a YOLO `data.yaml`, a folder of Pascal VOC, YOLO, labelme or text
+            labels, a list in Pascal VOC's `ImageSets`, CVAT's XML, Label Studio's JSON, a loaded
+            COCO dict, or a pycocotools `COCO`.
+        format: `coco`, `voc`, `yolo`, `text`, `cvat`, `labelme` or `label-studio`, where it cannot
+            be inferred.
         box_format: `xywh`, `xyxy` or `cxcywh`, where it is not the format's own. Text needs it.
         class_names: Names by class id, as a dict, a list that counts from 0, or the path of a
             `data.yaml` or of a file with one name a line.
         photos: The folder of the images, for formats that do not state their sizes, and for
             `embed_photos`.
+        split: Such as `train` or `test`: of a `data.yaml`, of `ImageSets`, or of a CVAT project.
+        crowds: True takes `iscrowd` at its word, and False makes such rows ordinary objects. By
+            default it is taken at its word, except from CVAT, which sets it on every mask.
 
     Raises:
         InputError: The source cannot be read, or holds something that cannot be scored.
     """
     if isinstance(source, Truth):
-        _refuse_options(source, format, box_format, class_names, photos)
+        _refuse_options(source, format, box_format, class_names, photos, split, crowds)
         return source
+    if not isinstance(split, str | None):
+        raise InputError(f"split is {quote(split)}. Give a name, such as 'test'.")
+    if crowds not in (None, True, False):
+        raise InputError(f"crowds is {quote(crowds)}. Give True or False.")
     names = read_names(class_names) or None
     request = ReadRequest(
         format=format,
         box_format=box_format,
         class_names=names,
         photos=None if photos is None else user_path(photos),
+        split=split,
+        crowds=crowds,
     )
     annotations = _read(source, request)
-    return build_truth(replace(annotations, photos=request.photos or annotations.photos), names)
+    if annotations.split != split:
+        raise InputError(
+            f"{annotations.origin} has no splits to choose from. Leave out `split` (--split), and "
+            "give the file or the folder of that split's labels."
+        )
+    annotations = replace(
+        annotations,
+        images=annotations.images and with_sizes(annotations.images, request.photos),
+        photos=request.photos or annotations.photos,
+        crowd=annotations.crowd if crowds in (None, True) else None,
+    )
+    return build_truth(annotations, names)
 
 
 def read_predictions(
@@ -65,12 +84,13 @@ def read_predictions(
     *,
     format: str | None = None,
     box_format: str | None = None,
-    class_map: ClassMap | os.PathLike[str] | None = None,
+    class_map: ClassMapSource | None = None,
 ) -> Predictions:
     """Read and check predictions, and join them to the images and classes of `truth`.
 
     Args:
-        source: A path, a loaded COCO results list, a pycocotools `COCO`, or an `(N, 7)` array of
+        source: A path, COCO's results as a list or a frame, a pycocotools `COCO`, Ultralytics'
+            `Results`, or an `(N, 7)` array or tensor of
             `image_id, x, y, width, height, score, category_id`.
         truth: A `Truth`, or anything that `read_truth` takes.
         format, box_format: As for `read_truth`.
@@ -83,42 +103,17 @@ def read_predictions(
     truth = read_truth(truth)
     if isinstance(source, Predictions):
         _refuse_options(source, format, box_format, class_map)
-        if (source.images.ids, source.classes.ids) != (truth.images.ids, truth.classes.ids):
+        is_other_order = source.images.are_anonymous and source.images is not truth.images
+        ids = (source.images.ids, source.classes.ids), (truth.images.ids, truth.classes.ids)
+        if is_other_order or ids[0] != ids[1]:
             raise InputError(
                 f"{source.origin} was read for a truth with other images or classes than "
                 f"{truth.origin}. Call read_predictions again with this truth."
             )
         return source
+    mapping = read_class_map(class_map)
     annotations = _read(source, ReadRequest(truth=truth, format=format, box_format=box_format))
-    if isinstance(class_map, os.PathLike) or (isinstance(class_map, str) and "." in class_map):
-        class_map = read_names(class_map)
-    if class_map is None and annotations.classes is None:
-        class_map, notes = _numbering(annotations, truth)
-        annotations = replace(annotations, notes=annotations.notes + notes)
-    return join_predictions(annotations, truth, class_map)
-
-
-def _numbering(annotations: Annotations, truth: Truth) -> tuple[ClassMap | None, tuple[str, ...]]:
-    """How to read class ids that come without names, and what to tell the user about it."""
-    refuse_ids_for_names(annotations, truth)
-    may_be_ultralytics = (annotations.format, truth.format) == ("coco", "yolo")
-    if may_be_ultralytics and (numbering := ultralytics_numbering(annotations, truth)):
-        note = f"The class ids of {annotations.origin} were read as {numbering.description}."
-        return numbering.class_map, (note,)
-    counts_lines_of_a_names_file = annotations.format in ("yolo", "text")
-    return None, reordering_notes(annotations, truth) if counts_lines_of_a_names_file else ()
-
-
-def join_predictions(
-    annotations: Annotations, truth: Truth, class_map: ClassMap | None
-) -> Predictions:
-    """Join detections to `truth`, unless their unknown classes show that ids are shifted."""
-    predictions = build_predictions(annotations, truth, class_map)
-    # A copy of the truth's classes, which pycocotools' `loadRes` adds, says nothing of the model's.
-    by_id = class_map is None and set(annotations.classes or ()) <= set(truth.classes)
-    if by_id and len(predictions) < len(annotations.boxes):
-        refuse_shifted_numbering(annotations, truth)
-    return predictions
+    return join_predictions(annotations, truth, mapping)
 
 
 def _refuse_options(source: Truth | Predictions, *options: object) -> None:
@@ -138,19 +133,9 @@ def _read(source: Any, request: ReadRequest) -> Annotations:
         for _, read in implementations("detmetrics_read", source=source, request=request):
             if (annotations := read()) is not None:
                 return annotations
+        raise unrecognised(source, name, request)
     except OSError as error:
         cause = error.strerror or f"{error}. Give a file, not a pipe"
         raise InputError(f"{error.filename or name} cannot be read: {cause}.") from error
     except RecursionError:
         raise InputError(f"{name} is nested far deeper than any annotation file.") from None
-    if request.format is not None:
-        raise InputError(f"{name} cannot be read in the format {quote(request.format)}.")
-    if isinstance(source, Path):
-        raise InputError(
-            f"{name} is in no format that can be recognised. Give a COCO .json file, a data.yaml "
-            "or the folder of one split's labels, or name the `format`."
-        )
-    raise InputError(
-        f"{name} cannot be read. Give a path or loaded COCO data, or for predictions an (N, 7) "
-        'array. A frame with the columns of COCO results is converted by `.to_dict("records")`.'
-    )

@@ -12,6 +12,7 @@ from ..analysis.advice import advise
 from ..analysis.operating_point import operating_point
 from ..analysis.review import Review
 from ..errors import InputError, check_argument, quote
+from ..formats.files import user_path
 from ..formats.thumbnails import checked_folder
 from .result import Result
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PathLike = str | os.PathLike[str]
+_DOCTYPE = b"<!doctype html"
 
 
 def write_report(
@@ -36,11 +38,12 @@ def write_report(
         score_threshold: For the operating point. By default, the one with the best F1.
 
     Raises:
-        InputError: `path` cannot be written, or `photos` is no folder.
+        InputError: `path` cannot be written or is another kind of file, or `photos` is no folder.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"path is {quote(path)}. Name the file to write, such as 'report.html'.")
-    page, file = report_page(_review(result, photos, score_threshold)), Path(path).expanduser()
+    check_report_path(file := user_path(path))
+    page = report_page(_review(result, photos, score_threshold))
     try:
         _write_whole(file.resolve(), page.encode(errors="replace"))
     except OSError as error:
@@ -68,6 +71,19 @@ def plot_worst_images(
     from ..report.plots.worst_images import draw_worst_images
 
     return draw_worst_images(_review(result, photos, score_threshold), ax=ax)
+
+
+def check_report_path(file: Path) -> None:
+    """A report replaces only a page, so that a slip of the hand cannot cost labels or a photo."""
+    with suppress(OSError):  # Writing will say what is wrong.
+        if not file.is_file() or file.resolve().suffix.lower() in (".html", ".htm"):
+            return
+        with file.open("rb") as existing:
+            if existing.read(len(_DOCTYPE)).lower() not in (b"", _DOCTYPE):
+                raise InputError(
+                    f"The report would overwrite {quote(str(file))}, which is no HTML page. "
+                    "Name another file, such as 'report.html'."
+                )
 
 
 def report_page(review: Review) -> str:

@@ -34,6 +34,8 @@ _PROTOCOL = click.Choice(["coco", "voc", "voc07", "lvis"])
 @click.option("--class-names", callback=options.class_names, help="The truth's: a,b or a file.")
 @click.option("--class-map", callback=options.class_map, help="0=1,1=2 or the model's names file.")
 @click.option("--photos", metavar="FOLDER", help="The images, for their sizes or --embed-photos.")
+@click.option("--split", help="Of a data.yaml, ImageSets or a CVAT project, such as test.")
+@click.option("--crowds/--no-crowds", default=None, help="Whether to take iscrowd at its word.")
 @click.option("--iou-type", type=_IOU_TYPE, default="bbox", help="The shapes; bbox by default.")
 @click.option("--protocol", type=_PROTOCOL, default="coco", help="The rules; coco by default.")
 @click.option("--iou-thresholds", callback=options.numbers, help="Such as 0.5,0.75.")
@@ -85,8 +87,24 @@ def _check_options(given: dict[str, Any]) -> None:
         raise click.UsageError("--experiment and --run-name are for a new run, not for --run-id.")
     if given["crosscheck"] and given["protocol"] != "coco":
         raise click.UsageError("--crosscheck needs --protocol coco: pycocotools knows no other.")
+    if given["report"] is not None:
+        _check_report(given)
     check_prefix(given["prefix"])
     check_score_threshold(given["score_threshold"])
+
+
+def _check_report(given: dict[str, Any]) -> None:
+    from ..api.report import check_report_path
+    from ..formats.files import user_path
+
+    report = user_path(given["report"])
+    if report.resolve() in [
+        user_path(given[n]).resolve() for n in ("truth_path", "predictions_path")
+    ]:
+        raise click.UsageError(
+            "--report names an input, and would overwrite it. Name another file."
+        )
+    check_report_path(report)
 
 
 def _score(given: dict[str, Any]) -> "Result":
@@ -96,6 +114,8 @@ def _score(given: dict[str, Any]) -> "Result":
         box_format=given["truth_box_format"] or _shared_box_format(given),
         class_names=given["class_names"],
         photos=given["photos"],
+        split=given["split"],
+        crowds=given["crowds"],
     )
     reading = {name: given[name] for name in ("format", "box_format", "class_map")}
     predictions = dm.read_predictions(given["predictions_path"], truth, **reading)

@@ -23,7 +23,7 @@ class Annotations:
         boxes: `(N, 4)` in pixels, laid out as `box_format` says: `xywh`, `xyxy` or `cxcywh`.
         scores: `(N,)`, for detections.
         areas: `(N,)`, for objects. The box's area stands in for None and NaN.
-        crowd, difficult: `(N,)` flags, for objects.
+        crowd, difficult, ignore: `(N,)` flags, for objects.
         masks: For each row, a list of polygons or COCO's dict of run lengths.
         keypoints: For each row, x, y and visibility of each point; or an array `(N, K, 3)`.
             Both may be a function that returns the column, to put off a costly decoding.
@@ -31,6 +31,8 @@ class Annotations:
         boxless: `(N,)` flags of rows whose box is to be taken from their mask or keypoints.
         images, classes: What the ids stand for. Predictions that bring their own are joined to
             the truth by name.
+        has_class_ids: False if the source only names its classes, and the names stand in for ids.
+        split: The split that was read, where the request chose one.
         locate: Names a row in messages, such as `lambda row: f"boxes.csv, line {row + 2}"`.
         format: The format's name. Ultralytics' results are joined to a `yolo` truth its own way.
         photos: The folder in which the reader found the images.
@@ -46,12 +48,15 @@ class Annotations:
     areas: Array | None = None
     crowd: Array | None = None
     difficult: Array | None = None
+    ignore: Array | None = None
     masks: ShapeColumn | None = None
     keypoints: ShapeColumn | None = None
     keypoint_counts: Array | None = None
     boxless: Array | None = None
     images: Sequence[ImageInfo] | None = None
     classes: Sequence[ClassInfo] | None = None
+    has_class_ids: bool = True
+    split: str | None = None
     locate: Callable[[int], str] | None = None
     format: str = ""
     photos: Path | None = None

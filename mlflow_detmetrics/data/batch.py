@@ -1,77 +1,63 @@
 """One batch of a validation loop, copied from per-image dicts into columns."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..errors import InputError, examples, quote
 from .arrays import Array
 from .bitmaps import encode_bitmaps
-from .boxes import to_xywh
 from .catalog import sliceable
+from .class_names import names_by_id
 from .ids import Id, as_id
+from .per_image import PerImage, as_dicts, stated_format
+from .rows import Batch, Rows, concatenate_rows, merged_names
 from .tensors import stack_rows, to_numpy, to_python
 
-PerImage = Sequence[Mapping[str, Any]]
-
-
-class Rows(NamedTuple):
-    """The detections or objects of several images: columns by key, and the rows per image."""
-
-    columns: dict[str, Array]
-    counts: list[int]
-
-
-class Batch(NamedTuple):
-    """Some images. An id is None where none was given; boxes are x, y, width, height.
-
-    `box_format` is the one that they were given in.
-    """
-
-    image_ids: list[Id | None]
-    file_names: list[str]
-    fields: list[dict[str, Any]]
-    box_format: str
-    detections: Rows
-    objects: Rows | None
+_OPTIONAL_COLUMNS = {"area": np.nan, "iscrowd": 0, "difficult": 0, "ignore": 0}
 
 
 def read_batch(
-    predictions: PerImage,
-    targets: PerImage | None,
+    predictions: Any,
+    targets: Any,
     box_format: str,
     iou_types: Collection[str] = ("bbox",),
     *,
-    keep_objects: bool = True,
+    has_truth: bool = False,
 ) -> Batch | None:
     """Copy what scoring these `iou_types` needs. None for a batch without images.
 
-    Without `keep_objects`, the targets only tell which images these are.
+    Where the truth comes from elsewhere, the targets only tell which images these are.
     """
-    _check_lists(predictions, targets)
+    predictions = as_dicts(predictions, "predictions")
+    targets = None if targets is None else as_dicts(targets, "targets")
+    _check_pairs(predictions, targets)
     if not len(predictions):
         return None
     detections = _read_rows(predictions, "predictions", ["scores"], box_format, iou_types)
     objects = None
-    if targets is not None and keep_objects:
+    if targets is not None and has_truth:
+        with suppress(InputError):  # They need no objects, but any that they have show a repeat.
+            objects = _read_rows(targets, "targets", [], box_format, ())
+    elif targets is not None:
         objects = _read_rows(targets, "targets", [], box_format, iou_types)
-        for key, default in (("area", np.nan), ("iscrowd", 0), ("difficult", 0)):
+        for key, default in _OPTIONAL_COLUMNS.items():
             objects.columns[key] = _optional_column(targets, key, default, objects.counts)
     pairs = list(zip(predictions, predictions if targets is None else targets, strict=True))
     file_names = [
         str(truth.get("file_name") or found.get("file_name") or "") for found, truth in pairs
     ]
-    ids, fields = [_image_id(*pair) for pair in pairs], [_fields(truth) for _, truth in pairs]
-    return Batch(ids, file_names, fields, box_format, detections, objects)
+    ids = [_image_id(*pair, name) for pair, name in zip(pairs, file_names, strict=True)]
+    listed = predictions[0].get("class_names")
+    model_names = names_by_id(listed) if isinstance(listed, Mapping) else {}
+    fields = [_fields(truth) for _, truth in pairs]
+    return Batch(ids, file_names, fields, detections, objects, model_names)
 
 
-def _check_lists(predictions: Any, targets: Any) -> None:
-    given = {"predictions": predictions} | ({} if targets is None else {"targets": targets})
-    for role, images in given.items():
-        if not isinstance(images, Sequence) or not all(isinstance(i, Mapping) for i in images):
-            raise InputError(f"{role} must be a list with one dict per image, not {quote(images)}.")
+def _check_pairs(predictions: PerImage, targets: PerImage | None) -> None:
     if targets is None:
         return
     if len(predictions) != len(targets):
@@ -89,25 +75,43 @@ def _check_lists(predictions: Any, targets: Any) -> None:
 def _read_rows(
     images: PerImage, role: str, keys: list[str], box_format: str, iou_types: Collection[str]
 ) -> Rows:
+    formats = {stated_format(image, box_format) for image in images}
+    if len(formats) > 1:
+        return concatenate_rows(
+            [_read_rows([image], role, keys, box_format, iou_types) for image in images]
+        )
     has_boxes = "bbox" in iou_types or all("boxes" in image for image in images)
     boxes, counts = _column(images, role, "boxes", (4,)) if has_boxes else (None, None)
     labels, counts = _column(images, role, "labels", (), counts)
     columns = {key: _column(images, role, key, (), counts)[0] for key in keys}
     columns["labels"], columns["boxless"] = labels, np.full(len(labels), not has_boxes)
-    columns["boxes"] = np.zeros((len(labels), 4)) if boxes is None else to_xywh(boxes, box_format).T
+    columns["boxes"] = np.zeros((len(labels), 4)) if boxes is None else boxes
     if "segm" in iou_types:
         masks = list(map(encode_bitmaps, _values(images, role, "masks")))
         _check_counts(role, "masks", list(map(len, masks)), counts)
         columns["masks"] = np.array([mask for image in masks for mask in image], object)
     if "keypoints" in iou_types:
-        poses = [_pose_rows(to_numpy(value), role) for value in _values(images, role, "keypoints")]
+        poses = [pose_rows(value, role) for value in _values(images, role, "keypoints")]
         _check_counts(role, "keypoints", list(map(len, poses)), counts)
         columns["keypoints"] = np.fromiter(chain.from_iterable(poses), object, len(labels))
-    return Rows(columns, counts)
+    return Rows(columns, counts, formats.pop(), _row_names(images, role, labels, counts))
 
 
-def _pose_rows(points: Array, role: str) -> Array:
+def _row_names(images: PerImage, role: str, labels: Array, counts: list[int]) -> dict[Id, str]:
+    """The name of each label, where every row has its class's name beside it."""
+    if any(
+        count and "category_name" not in image for image, count in zip(images, counts, strict=True)
+    ):
+        return {}
+    names = [np.ravel(image.get("category_name", ())).tolist() for image in images]
+    _check_counts(role, "category_name", list(map(len, names)), counts)
+    pairs = dict.fromkeys(zip(labels.tolist(), chain.from_iterable(names), strict=True))
+    return merged_names({as_id(label): str(name)} for label, name in pairs)
+
+
+def pose_rows(value: Any, role: str) -> Array:
     """`(N, K, 2)`, `(N, K, 3)` or `(N, 3K)` -> a copy as `(N, 3K)`."""
+    points = to_numpy(value)
     if points.ndim == 3 and points.shape[2] == 2:
         points = np.dstack([points, np.ones(points.shape[:2])])
     if points.size and not (points.ndim == 2 or points.shape[2:] == (3,)):
@@ -153,7 +157,9 @@ def _column(
     return column, counts
 
 
-def _image_id(prediction: Mapping[str, Any], target: Mapping[str, Any]) -> Id | None:
+def _image_id(
+    prediction: Mapping[str, Any], target: Mapping[str, Any], file_name: str
+) -> Id | None:
     given = [side["image_id"] for side in (prediction, target) if side.get("image_id") is not None]
     try:
         ids = {as_id(to_python(value)) for value in given}
@@ -164,7 +170,7 @@ def _image_id(prediction: Mapping[str, Any], target: Mapping[str, Any]) -> Id | 
             f"A prediction and its target have different image ids: {examples(ids)}. "
             "Give both lists in the same order."
         )
-    return ids.pop() if ids else None
+    return ids.pop() if ids else file_name or None
 
 
 def _fields(target: Mapping[str, Any]) -> dict[str, Any]:

@@ -63,10 +63,21 @@ def checked_boxes(annotations: Annotations) -> FloatArray:
         problem = f"the box is {given}. Coordinates must be finite numbers of pixels."
         raise annotations.refuse(row, problem)
     side, size = ("width", boxes[2, row]) if boxes[2, row] < 0 else ("height", boxes[3, row])
-    other = "xywh" if annotations.box_format == "xyxy" else "xyxy"
+    shown = "negative" if annotations.box_format == "xyxy" else f"{size:g}"  # Only what was given.
     raise annotations.refuse(
         row,
-        f"box {side} is {size:g} in {given}. Boxes are read as "
-        f"{BOX_FORMATS[annotations.box_format]}; if these are {BOX_FORMATS[other]}, "
-        f"pass box_format='{other}' (--box-format {other}).",
+        f"box {side} is {shown} in {given}, read as {BOX_FORMATS[annotations.box_format]}. "
+        f"{_cure(annotations)}",
+    )
+
+
+def _cure(annotations: Annotations) -> str:
+    """Another format is offered only if all boxes are sound in it."""
+    other = "xywh" if annotations.box_format == "xyxy" else "xyxy"
+    if not all_sound(to_xywh(annotations.boxes, other)):
+        return f"Correct the box: box_format='{other}' cannot read these numbers either."
+    centres = ", or 'cxcywh' if they start with the centre" if other == "xywh" else ""
+    return (
+        f"If the boxes are {BOX_FORMATS[other]}, pass box_format='{other}' "
+        f"(--box-format {other}){centres}."
     )

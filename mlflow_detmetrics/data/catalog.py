@@ -1,7 +1,6 @@
 """The images and the classes of a data set, each in order of id."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -12,7 +11,8 @@ import numpy as np
 
 from ..errors import InputError, quote
 from .arrays import Array, IntArray
-from .ids import Id, IdIndex, as_id, id_order
+from .file_names import FileIndex, base_name, composed, stem
+from .ids import Id, IdColumn, IdIndex, as_id, distinct_ids, id_order
 
 _LOCATION = re.compile(r"://|^[/~\\]|^[A-Za-z]:[/\\]")
 
@@ -22,6 +22,7 @@ class ImageInfo(msgspec.Struct, frozen=True, omit_defaults=True):
 
     `fields` holds what it can be sliced by, such as the weather or the camera.
     LVIS also lists the classes that are known to be absent, and those that are labelled in part.
+    An `anonymous` image came with neither id nor name, and its id is only its place in the loader.
     """
 
     id: Id
@@ -31,6 +32,7 @@ class ImageInfo(msgspec.Struct, frozen=True, omit_defaults=True):
     absent_classes: tuple[Id, ...] | None = None
     partial_classes: tuple[Id, ...] = ()
     fields: dict[str, Any] = {}
+    anonymous: bool = False
 
 
 class ClassInfo(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -85,6 +87,15 @@ class Images(Catalog[ImageInfo]):
         return stems if all(stems) and len(set(stems)) == len(stems) else tuple(map(str, self.ids))
 
     @cached_property
+    def files(self) -> FileIndex:
+        """Finds positions by file name."""
+        return FileIndex(image.name for image in self)
+
+    @property
+    def are_anonymous(self) -> bool:
+        return bool(self.entries) and self.entries[0].anonymous
+
+    @cached_property
     def field_names(self) -> list[str]:
         return sorted({name for image in self for name in image.fields})
 
@@ -95,7 +106,15 @@ class Images(Catalog[ImageInfo]):
 
 
 class Classes(Catalog[ClassInfo]):
-    """The classes of a data set."""
+    """The classes of a data set. Their names have one spelling for accents."""
+
+    def __init__(self, entries: Iterable[ClassInfo], origin: str) -> None:
+        replace = msgspec.structs.replace
+        super().__init__((replace(entry, name=composed(entry.name)) for entry in entries), origin)
+
+    @cached_property
+    def have_names(self) -> bool:
+        return any(entry.name or isinstance(entry.id, str) for entry in self)
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
@@ -118,20 +137,15 @@ class Classes(Catalog[ClassInfo]):
         return {label: dict(zip(columns, row, strict=True)) for label, *row in rows}
 
 
-def base_name(file_name: str) -> str:
-    """A file's name without its folders, whichever system wrote it."""
-    return file_name.replace("\\", "/").rpartition("/")[2]
+def listed_classes(names: Mapping[Id, str]) -> list[ClassInfo] | None:
+    return [ClassInfo(*pair) for pair in names.items()] or None
 
 
-def stem(file_name: str) -> str:
-    """A file's name without folders and suffix."""
-    name = composed(base_name(file_name))
-    return name.rpartition(".")[0] or name
-
-
-def composed(name: str) -> str:
-    """One spelling for accents, which macOS stores apart from their letters."""
-    return unicodedata.normalize("NFC", name)
+def names_in_rows(column: IdColumn, rows: IntArray, own: Sequence[Entry] | None) -> list[Id]:
+    """The distinct ids in `rows`, by name where the source's `own` entries name them."""
+    chosen = column[rows] if isinstance(column, np.ndarray) else [column[row] for row in rows]
+    names = {as_id(entry.id): entry.name for entry in own or ()}
+    return [names.get(key) or key for key in distinct_ids(chosen)]
 
 
 def plain(name: str) -> str:
@@ -160,6 +174,6 @@ def pixels(side: float | None) -> int:
     return round(side) if side and 0 < side < 2**31 else 0
 
 
-def alphabetical_ranks(names: Sequence[str]) -> IntArray:
+def alphabetical_ranks(names: Sequence[Any]) -> IntArray:
     """The place of each name when they are sorted."""
     return np.argsort(np.array(sorted(range(len(names)), key=names.__getitem__), np.int64))

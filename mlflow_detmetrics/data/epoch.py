@@ -1,129 +1,113 @@
 """Joins an epoch's batches: each image once, and a diverged model's output repaired."""
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import InputError, counted, quote
+from ..errors import InputError, counted
 from .annotations import Annotations
-from .arrays import Array, BoolArray, IntArray, expand_ranges, prefix_sums
-from .batch import Batch, Rows
+from .arrays import Array, BoolArray
 from .boxes import LARGEST_COORDINATE, all_sound, sound
-from .catalog import ImageInfo
+from .catalog import ImageInfo, listed_classes
 from .ids import Id, id_column
+from .padding import without_padding_rows
+from .repeats import first_of_each_id
+from .rows import Batch, Rows, concatenate
+from .sampling import Sampling, Shares, dealt_order, most_padding, unpadded
 
 
 class Epoch(NamedTuple):
-    """All images of an evaluation. `objects` is None where the truth comes from elsewhere."""
+    """All images of an evaluation.
+
+    Attributes:
+        objects: None where the targets have none, and the truth comes from elsewhere.
+        box_format: The one that the detections were given in.
+        model_names: All the model's classes, where its output lists them.
+        odd_repeats: How many ids came again, if a sampler cannot explain that many; else 0.
+    """
 
     images: list[ImageInfo]
     detections: Annotations
     objects: Annotations | None
+    box_format: str
+    model_names: dict[Id, str]
+    odd_repeats: int
     notes: list[str]
 
 
-def join_batches(batches: Sequence[Batch], origin: str) -> Epoch:
-    """Images without ids are numbered in the order in which they came."""
-    whole = concatenate(batches)
-    ids = _complete_ids(whole)
-    first_seen: dict[Id, int] = {}
-    firsts = np.array([first_seen.setdefault(key, at) for at, key in enumerate(ids)])
-    notes = []
-    if repeats := len(ids) - len(first_seen):
-        _check_repeats(whole, firsts)
-        whole = select_images(whole, np.unique(firsts))
-        notes.append(f"Left out {counted(repeats, 'repeat')} of an image_id that had come before.")
+def join_shares(
+    shares: Shares, sampling: Sampling, origin: str, *, classes: Collection[Id], needs_ids: bool
+) -> Epoch:
+    """From the batches of each process. `classes` are the ids that the user has listed."""
+    if not any(shares):
+        raise InputError("There is nothing to compute: update has been given no images.")
+    whole = concatenate([batch for share in shares for batch in share])
+    whole, notes = _without_padding_rows(whole, classes)
+    is_anonymous = _is_anonymous(whole, needs_ids=needs_ids)
+    if is_anonymous:
+        kept, doubts = unpadded(whole, shares, sampling)
+    else:
+        kept, doubts = first_of_each_id(whole, dealt_order(shares, sampling.turns)), []
+    if repeats := len(whole.image_ids) - len(kept):
+        notes.append(f"Left out {counted(repeats, 'repeat')} of an image that had come before.")
+    whole = whole.of_images(kept)
 
+    ids = [at if key is None else key for at, key in enumerate(whole.image_ids)]
     images = [
-        ImageInfo(key, name, fields=fields)
-        for key, name, fields in zip(first_seen, whole.file_names, whole.fields, strict=True)
+        ImageInfo(key, name, fields=fields, anonymous=is_anonymous)
+        for key, name, fields in zip(ids, whole.file_names, whole.fields, strict=True)
     ]
-
-    def annotations(rows: Rows, origin: str) -> Annotations:
-        return Annotations(
-            origin=origin,
-            images=images,
-            image_ids=id_column(list(first_seen), np.arange(len(images)).repeat(rows.counts)),
-            class_ids=rows.columns["labels"],
-            boxes=rows.columns["boxes"],
-            scores=rows.columns.get("scores"),
-            areas=rows.columns.get("area"),
-            crowd=rows.columns.get("iscrowd"),
-            difficult=rows.columns.get("difficult"),
-            boxless=rows.columns["boxless"],
-            masks=rows.columns.get("masks"),
-            keypoints=list(rows.columns["keypoints"]) if "keypoints" in rows.columns else None,
-        )
-
-    notes += _repair(whole.detections.columns)
-    objects = whole.objects and annotations(whole.objects, origin)
-    return Epoch(images, annotations(whole.detections, "the predictions"), objects, notes)
-
-
-def concatenate(batches: Sequence[Batch]) -> Batch:
-    """One batch with a copy of everything in `batches`."""
-
-    def joined(parts: list[Rows]) -> Rows:
-        keys = parts[0].columns
-        columns = {key: np.concatenate([part.columns[key] for part in parts]) for key in keys}
-        return Rows(columns, list(chain.from_iterable(part.counts for part in parts)))
-
-    objects = [batch.objects for batch in batches if batch.objects is not None]
-    return Batch(
-        list(chain.from_iterable(batch.image_ids for batch in batches)),
-        list(chain.from_iterable(batch.file_names for batch in batches)),
-        list(chain.from_iterable(batch.fields for batch in batches)),
-        batches[0].box_format,
-        joined([batch.detections for batch in batches]),
-        joined(objects) if objects else None,
+    detections = whole.detections.as_xywh()._replace(
+        names=whole.model_names or whole.detections.names
+    )
+    notes += doubts + _repair(detections.columns)
+    return Epoch(
+        images=images,
+        detections=_annotations(detections, images, "the predictions"),
+        objects=whole.objects and _annotations(whole.objects, images, origin),
+        box_format=whole.detections.box_format,
+        model_names=whole.model_names,
+        odd_repeats=repeats if repeats > most_padding(shares, sampling) else 0,
+        notes=notes,
     )
 
 
-def select_images(batch: Batch, images: IntArray) -> Batch:
-    """The images at these positions, in that order."""
-
-    def selected(rows: Rows) -> Rows:
-        counts = np.array(rows.counts)
-        chosen = expand_ranges(prefix_sums(counts).take(images), counts.take(images))
-        columns = {key: column[chosen] for key, column in rows.columns.items()}
-        return Rows(columns, counts.take(images).tolist())
-
-    return Batch(
-        [batch.image_ids[at] for at in images],
-        [batch.file_names[at] for at in images],
-        [batch.fields[at] for at in images],
-        batch.box_format,
-        selected(batch.detections),
-        batch.objects and selected(batch.objects),
-    )
+def _without_padding_rows(whole: Batch, classes: Collection[Id]) -> tuple[Batch, list[str]]:
+    detections, notes = without_padding_rows(whole.detections, classes)
+    objects, more = without_padding_rows(whole.objects, classes) if whole.objects else (None, [])
+    return whole._replace(detections=detections, objects=objects), notes + more
 
 
-def _complete_ids(whole: Batch) -> list[Id]:
-    ids = [name or None if key is None else key for key, name in zip(*whole[:2], strict=True)]
-    given = [key for key in ids if key is not None]
-    if not given and whole.objects is not None:
-        return list(range(len(ids)))
-    if len(given) < len(ids):
+def _is_anonymous(whole: Batch, *, needs_ids: bool) -> bool:
+    images, lacking = len(whole.image_ids), whole.image_ids.count(None)
+    if lacking and (needs_ids or lacking < images):
         raise InputError(
-            f"{counted(len(ids) - len(given), 'image')} of {len(ids):,} came without an image_id. "
+            f"{counted(lacking, 'image')} of {images:,} came without an image_id. "
             "Give one with every image; only without truth= can all of them be left out."
         )
-    return given
+    return bool(lacking)
 
 
-def _check_repeats(whole: Batch, firsts: IntArray) -> None:
-    """A sampler repeats an image as it is. Other objects mean that the ids are not unique."""
-    if whole.objects is None:
-        return
-    labels = np.split(whole.objects.columns["labels"], np.cumsum(whole.objects.counts))
-    for at in np.flatnonzero(firsts != np.arange(len(firsts))):
-        if not np.array_equal(np.sort(labels[at]), np.sort(labels[firsts[at]])):
-            raise InputError(
-                f"The image_id {quote(whole.image_ids[at])} came twice, with different objects. "
-                "Give each image an id of its own, or give no ids."
-            )
+def _annotations(rows: Rows, images: list[ImageInfo], origin: str) -> Annotations:
+    columns, ids = rows.columns, [image.id for image in images]
+    return Annotations(
+        origin=origin,
+        images=images,
+        classes=listed_classes(rows.names),
+        image_ids=id_column(ids, np.arange(len(images)).repeat(rows.counts)),
+        class_ids=columns["labels"],
+        boxes=columns["boxes"],
+        box_format=rows.box_format,
+        scores=columns.get("scores"),
+        areas=columns.get("area"),
+        crowd=columns.get("iscrowd"),
+        difficult=columns.get("difficult"),
+        ignore=columns.get("ignore"),
+        boxless=columns["boxless"],
+        masks=columns.get("masks"),
+        keypoints=list(columns["keypoints"]) if "keypoints" in columns else None,
+    )
 
 
 def _repair(columns: dict[str, Array]) -> list[str]:

@@ -7,8 +7,9 @@ import numpy as np
 from ..errors import InputError
 from .annotations import Annotations
 from .arrays import FloatArray
+from .class_join import ClassMap, join_classes, unknown_class_notes
+from .image_join import join_images
 from .instances import Instances
-from .joining import ClassMap, join_classes, join_images, unknown_class_notes
 from .shapes import read_shapes
 from .truth import Truth
 
@@ -32,7 +33,7 @@ def build_predictions(
     """Check `annotations`, copy them into columns, and join them to `truth`."""
     scores = _checked_scores(annotations)
     image = join_images(annotations, truth.images)
-    label = join_classes(annotations, truth.classes, class_map)
+    label = join_classes(annotations, truth.class_finder, class_map)
     return Predictions(
         origin=annotations.origin,
         images=truth.images,

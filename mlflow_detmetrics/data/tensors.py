@@ -31,6 +31,12 @@ def is_floating(value: Any) -> bool:
     return value.dtype.kind == "f" if isinstance(value, np.ndarray) else value.is_floating_point()
 
 
+def exact_up_to(floats: Any) -> int:
+    """From where an array's or a tensor's type of float starts to skip whole numbers."""
+    library = np if isinstance(floats, np.ndarray) else sys.modules["torch"]
+    return round(2 / float(library.finfo(floats.dtype).eps))
+
+
 def to_python(value: Any) -> Any:
     """The one number or text in `value`."""
     return value if isinstance(value, int | str) else to_numpy(value).item()

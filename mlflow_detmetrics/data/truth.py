@@ -2,24 +2,23 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from .annotations import Annotations
-from .arrays import BoolArray, FloatArray, IntArray
+from .arrays import Array, BoolArray, FloatArray, IntArray
 from .catalog import Classes, ClassInfo, ImageInfo, Images, alphabetical_ranks
-from .ids import Id, as_id, distinct_ids
+from .class_join import ClassFinder, look_up, unknown_class_notes
+from .class_names import ClassNames, names_by_id, refuse_misfit, refuse_swaps
+from .ids import as_id, distinct_ids
+from .image_join import join_images
 from .instances import Instances
-from .joining import join_classes, join_images, unknown_class_notes
 from .shapes import read_shapes
-
-ClassNames = Mapping[Any, str] | Sequence[str]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -30,6 +29,8 @@ class Truth(Instances):
         stated_area: `(N,)` the area that places an object in a size band. NaN if none is stated.
         crowd: `(N,)` whether a row is a region of many objects.
         difficult: `(N,)` whether Pascal VOC's rules ignore it.
+        ignore: `(N,)` whether LVIS's rules ignore it.
+        has_class_ids: False if the source only names its classes, and the names stand in for ids.
         format: The name of the format that it was read from, where the reader states one.
         photos: The folder of the images, if it was given or found. It is never logged.
     """
@@ -37,6 +38,8 @@ class Truth(Instances):
     stated_area: FloatArray
     crowd: BoolArray
     difficult: BoolArray
+    ignore: BoolArray
+    has_class_ids: bool = True
     format: str = ""
     photos: Path | None = None
 
@@ -52,19 +55,45 @@ class Truth(Instances):
     def fingerprint(self) -> str:
         """A hash of what survives resizing, reordering and moving the data set.
 
-        That is the images' names or ids, and each image's class names and crowd flags.
+        That is the images' names or ids, if they have any, and each image's class names and crowd
+        flags.
         """
-        labels = sorted(self.classes.labels[label] for label in np.unique(self.label))
-        names = json.dumps([sorted(self.images.keys), labels]).encode()
-        return hashlib.sha256(names + np.sort(self.kinds).astype("<i8").tobytes()).hexdigest()[:32]
+        if self.images.are_anonymous:
+            return self.anonymous_fingerprint
+        return self._hash(sorted(self.images.keys), self.images.alphabetical_ranks)
 
     @cached_property
-    def kinds(self) -> IntArray:
+    def anonymous_fingerprint(self) -> str:
+        """The fingerprint that these images would have without names and ids."""
+        return self._hash(len(self.images), alphabetical_ranks(self.contents))
+
+    @cached_property
+    def contents(self) -> list[bytes]:
+        """For each image, a key that stands for its objects' classes and crowd flags."""
+        codes, _ = self._codes
+        in_order = codes.take(np.lexsort((codes, self.image))).astype(">i8")
+        return [in_order[first:last].tobytes() for first, last in pairwise(self.image_offsets)]
+
+    def kinds(self, image_ranks: IntArray) -> IntArray:
         """Each object's image, class and crowd flag as one number that depends on no id."""
+        codes, labels = self._codes
+        return image_ranks.take(self.image) * (2 * len(labels)) + codes
+
+    @cached_property
+    def _codes(self) -> tuple[IntArray, list[str]]:
+        """Each object's class and crowd flag as one number, and the sorted names of the classes."""
         used, label = np.unique(self.label, return_inverse=True)
-        image = self.images.alphabetical_ranks.take(self.image)
-        label = alphabetical_ranks([self.classes.labels[at] for at in used]).take(label)
-        return (image * len(used) + label) * 2 + self.crowd
+        labels = [self.classes.labels[at] for at in used]
+        return alphabetical_ranks(labels).take(label) * 2 + self.crowd, sorted(labels)
+
+    def _hash(self, images: object, image_ranks: IntArray) -> str:
+        names = json.dumps([images, self._codes[1]]).encode()
+        kinds = np.sort(self.kinds(image_ranks)).astype("<i8")
+        return hashlib.sha256(names + kinds.tobytes()).hexdigest()[:32]
+
+    @cached_property
+    def class_finder(self) -> ClassFinder:
+        return ClassFinder(self.classes, self.label)
 
     @cached_property
     def most_of_a_class(self) -> int:
@@ -80,9 +109,8 @@ def build_truth(annotations: Annotations, class_names: ClassNames | None = None)
         listed = [ImageInfo(key) for key in distinct_ids(annotations.image_ids)]
     images = Images(listed, annotations.origin)
     classes = Classes(_named_classes(annotations, class_names), annotations.origin)
-    label = join_classes(annotations, classes, by_name=False)
+    label = look_up(annotations, classes.index)
     image = join_images(annotations, images, by_name=False)
-    unset = np.zeros(len(label), bool)
     return Truth(
         origin=annotations.origin,
         images=images,
@@ -91,28 +119,30 @@ def build_truth(annotations: Annotations, class_names: ClassNames | None = None)
         label=label,
         **read_shapes(annotations, images, image)._asdict(),
         stated_area=_checked_areas(annotations),
-        crowd=unset if annotations.crowd is None else annotations.crowd != 0,
-        difficult=unset if annotations.difficult is None else annotations.difficult != 0,
+        crowd=_flags(annotations.crowd, len(label)),
+        difficult=_flags(annotations.difficult, len(label)),
+        ignore=_flags(annotations.ignore, len(label)),
+        has_class_ids=annotations.has_class_ids and {*map(type, classes.ids)} != {str},
         format=annotations.format,
         photos=annotations.photos and annotations.photos.absolute(),
         notes=annotations.notes + unknown_class_notes(annotations, label, "object"),
     ).tidied()
 
 
-def names_by_id(class_names: ClassNames | None) -> dict[Id, str]:
-    """`class_names` as a dict. A list counts its ids from 0."""
-    if class_names is None:
-        return {}
-    pairs = class_names.items() if isinstance(class_names, Mapping) else enumerate(class_names)
-    return {as_id(key): str(name) for key, name in pairs}
-
-
 def _named_classes(annotations: Annotations, class_names: ClassNames | None) -> list[ClassInfo]:
-    names = names_by_id(class_names)
-    listed = annotations.classes or [
-        ClassInfo(key) for key in {*distinct_ids(annotations.class_ids), *names}
-    ]
+    names, own = names_by_id(class_names), annotations.classes
+    used = set(distinct_ids(annotations.class_ids))
+    stated = {as_id(entry.id): entry.name for entry in own or ()}
+    refuse_misfit(class_names or stated, used, annotations.origin)
+    if used <= names.keys() and not used <= stated.keys():  # They mend the source's own list.
+        own = None
+    refuse_swaps(names, own or (), annotations.origin)
+    listed = own or [ClassInfo(key) for key in {*used, *names}]
     return [replace(entry, name=names.get(as_id(entry.id), entry.name)) for entry in listed]
+
+
+def _flags(column: Array | None, rows: int) -> BoolArray:
+    return np.zeros(rows, bool) if column is None else column != 0
 
 
 def _checked_areas(annotations: Annotations) -> FloatArray:

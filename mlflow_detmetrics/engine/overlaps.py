@@ -20,7 +20,7 @@ def choose_overlap(
     truth: Truth, predictions: Predictions, protocol: Protocol
 ) -> tuple[Overlap, FloatArray]:
     """The overlap, and the objects' areas `(G,)`."""
-    crowd = np.zeros_like(truth.crowd) if protocol.pascal_rules else truth.crowd
+    crowd = truth.crowd & (not protocol.pascal_rules and not protocol.federated)
     if protocol.iou_type == "segm":
         found, wanted = predictions.require_masks(), truth.require_masks()
         _check_mask_sizes(truth, predictions)

@@ -53,7 +53,7 @@ class Protocol:
         pascal_rules: Corners are inclusive, difficult objects are ignored, and a detection has
             no second choice when the object that it overlaps most is taken.
         federated: LVIS's rules for classes that an image is not labelled for. The caps then count
-            across classes.
+            across classes, and `ignore` is read in place of `iscrowd`.
     """
 
     name: str
@@ -69,6 +69,11 @@ class Protocol:
     @property
     def overlap_name(self) -> str:
         return "OKS" if self.iou_type == "keypoints" else "IoU"
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """The truth's columns of flags that these rules read, besides `crowd`."""
+        return ("difficult",) * self.pascal_rules + ("ignore",) * self.federated
 
     @property
     def statistics(self) -> list[Statistic]:

@@ -108,7 +108,7 @@ def set_scene(truth: Truth, predictions: Predictions, protocol: Protocol) -> Sce
     rank = ranks_in_images(predictions, by_class=not protocol.federated)
     scored = rank < min([len(rank), *protocol.max_detections[-1:]])
     counts = protocol.in_bands(overlap.detection_areas())
-    reusable = truth.crowd | (truth.difficult & protocol.pascal_rules)
+    reusable = (truth.crowd & (not protocol.federated)) | (truth.difficult & protocol.pascal_rules)
     present = (object_areas > 0) | (not protocol.federated)  # LVIS drops whatever has no area.
     wanted = protocol.in_bands(object_areas) & present & ~reusable
     if protocol.iou_type == "keypoints":
@@ -117,6 +117,7 @@ def set_scene(truth: Truth, predictions: Predictions, protocol: Protocol) -> Sce
         looked_for, exhaustive = federated_rules(truth, predictions, present)
         scored &= looked_for & (overlap.detection_areas() > 0)
         counts &= exhaustive
+        wanted &= ~truth.ignore
     counts &= scored
     sides = Side(predictions, scored), Side(truth, present)
     return Scene(

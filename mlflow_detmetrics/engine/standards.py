@@ -37,7 +37,8 @@ _VOC = Protocol(
     recall_points=(),
     pascal_rules=True,
 )
-_VOC07 = replace(_VOC, name="voc07", recall_points=tuple(at / 10 for at in range(11)))
+# As the Python `voc_eval` makes them, with 0.3, 0.6 and 0.7 each a hair too high.
+_VOC07 = replace(_VOC, name="voc07", recall_points=tuple(np.arange(0, 1.1, 0.1).tolist()))
 _LVIS = replace(_COCO, name="lvis", max_detections=(300,), federated=True)
 
 STANDARDS = {

@@ -1,10 +1,11 @@
-"""Reads predictions from an `(N, 7)` array: image id, x, y, width, height, score, class id."""
+"""Reads predictions from an `(N, 7)` array or tensor, with the columns that pycocotools takes."""
 
 from typing import Any
 
 import numpy as np
 
 from ..data.annotations import Annotations
+from ..data.tensors import exact_up_to, to_numpy
 from ..errors import InputError
 from ..hooks import hookimpl
 from .request import ReadRequest
@@ -14,11 +15,12 @@ _COLUMNS = "image_id, x, y, width, height, score, category_id"
 
 @hookimpl
 def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
-    if not isinstance(source, np.ndarray):
+    if not (isinstance(source, np.ndarray) or hasattr(source, "detach")):
         return None
     if request.truth is None:
         raise InputError("The truth is an array, as predictions are. The truth comes first.")
-    rows = source.reshape(0, 7) if source.size == 0 else source
+    rows = to_numpy(source)
+    rows = rows.reshape(0, 7) if rows.size == 0 else rows
     if rows.ndim != 2 or rows.shape[1] != 7 or rows.dtype.kind not in "iuf":
         rotated = " Rotated boxes cannot be scored." if rows.shape[1:] == (8,) else ""
         raise InputError(
@@ -33,16 +35,17 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         class_ids=rows[:, 6],
         box_format=request.box_format or "xywh",
     )
-    if rows.dtype.kind == "f":
-        _refuse_rounded_ids(annotations, exact_up_to=2 ** (np.finfo(rows.dtype).nmant + 1))
+    if rows.dtype.kind == "f" and rows.dtype != np.float64:
+        _refuse_rounded_ids(annotations, source)
     return annotations
 
 
-def _refuse_rounded_ids(annotations: Annotations, exact_up_to: int) -> None:
-    """A large id rounds to its neighbour in a float, which would score the wrong image."""
-    ids = np.asarray(annotations.image_ids)
-    if ids.dtype != np.float64 and ids.max(initial=0) >= exact_up_to:
-        raise annotations.refuse(
-            int(ids.argmax()),
-            f"{ids.dtype} rounds ids from {exact_up_to:,} on. Build the array as float64.",
-        )
+def _refuse_rounded_ids(annotations: Annotations, source: Any) -> None:
+    """A large id rounds to its neighbour in a float, which would score the wrong image or class."""
+    limit = exact_up_to(source)
+    for ids in map(np.asarray, (annotations.image_ids, annotations.class_ids)):
+        if ids.max(initial=0) >= limit:
+            raise annotations.refuse(
+                int(ids.argmax()),
+                f"{source.dtype} rounds ids from {limit:,} on. Build the array as float64.",
+            )

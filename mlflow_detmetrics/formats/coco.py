@@ -1,6 +1,6 @@
 """Reads COCO data sets and results: from JSON files, loaded objects, or a pycocotools `COCO`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from ..data.annotations import Annotations
-from ..data.catalog import ClassInfo, ImageInfo, base_name, pixels, sliceable
+from ..data.catalog import ClassInfo, ImageInfo, pixels, sliceable
+from ..data.file_names import base_name
 from ..data.ids import as_id
 from ..errors import InputError
 from ..hooks import hookimpl
+from .coco_dialects import with_dialects
 from .coco_schema import (
     UNSET,
     Box,
@@ -29,7 +31,8 @@ from .coco_shapes import deferred_keypoints, deferred_masks
 from .documents import convert, decode
 from .records import Packer, float_table, floats, integers, to_columns
 from .request import ReadRequest
-from .ultralytics_results import image_keys, refuse_rotated
+from .ultralytics_json import image_keys, refuse_rotated
+from .unrecognised import refuse_other_json
 
 _KNOWN = frozenset(Image.__struct_fields__)
 _NO_BOX = Box()
@@ -57,9 +60,14 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
     is_truth = request.truth is None
     origin = source.name if is_file else f"the {request.role}"
     schema = truth_schema if is_truth else predictions_schema
-    document = decode(source, schema) if is_file else convert(source, schema(Any), origin)
+    try:
+        document = decode(source, schema) if is_file else convert(source, schema(Any), origin)
+    except InputError:
+        refuse_other_json(source, origin, request)
+        raise
     if isinstance(document, list):
         if is_truth:
+            refuse_other_json(source, origin, request)
             raise InputError(
                 f"{origin} is a list, as predictions are. The truth comes first, and is an object "
                 "in COCO's format, with `images`, `annotations` and `categories`."
@@ -86,8 +94,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         images=_images(document.images, origin) if is_truth or document.images else None,
         classes=list(map(_class_info, document.categories)) if document.categories else None,
     )
-    _refuse_turned(annotations, rows.get("attributes", ()))
-    return _with_whole_boxes(annotations)
+    return with_dialects(_with_whole_boxes(annotations), rows, request)
 
 
 def _with_whole_boxes(annotations: Annotations) -> Annotations:
@@ -104,15 +111,6 @@ def _with_whole_boxes(annotations: Annotations) -> Annotations:
         given = boxes[row, boxes[row] != UNSET].tolist()
         raise annotations.refuse(row, f"`bbox` is {given}, and must be four numbers.")
     return replace(annotations, boxes=np.where(boxless[:, None], 0, boxes), boxless=boxless)
-
-
-def _refuse_turned(annotations: Annotations, attributes: Iterable[Any]) -> None:
-    """CVAT writes a rotated box as it was before it was turned, with the angle beside it."""
-    for row, each in enumerate(attributes):
-        angle = isinstance(each, dict) and each.get("rotation")
-        if angle and isinstance(angle, int | float) and angle % 180:
-            problem = f"the object is turned by {angle} degrees. Rotated boxes cannot be scored."
-            raise annotations.refuse(row, problem)
 
 
 def _images(entries: list[dict[str, Any]], origin: str) -> list[ImageInfo]:

@@ -24,22 +24,26 @@ class Box(Struct, array_like=True, gc=False):
 
 class Row(Struct, Generic[Shape], gc=False):
     image_id: RawId
-    category_id: RawId
     bbox: Box | None = None
+    bbox_mode: Any = None
     segmentation: Shape = _ABSENT
     keypoints: Shape = _ABSENT
 
 
-class Object(Row[Shape], gc=False):
+class Object(Row[Shape], gc=False, kw_only=True):
+    category_id: RawId
     area: float | None = None
     iscrowd: bool | float | None = None
     num_keypoints: float | None = None
     difficult: bool | float | None = None
+    ignore: Any = None
     attributes: Any = None
 
 
 class Detection(Row[Shape], gc=False, kw_only=True):
     score: float
+    category_id: RawId | None = None
+    category_name: str | int | None = None
     file_name: Any = None
     rbox: Any = None
 

@@ -6,26 +6,23 @@ from typing import Any
 
 import msgspec
 
-from ..data.catalog import base_name
+from ..data.class_names import names_by_id
+from ..data.file_names import PHOTO_SUFFIXES, base_name, has_suffix
 from ..data.ids import Id
-from ..data.truth import names_by_id
 from ..errors import InputError, examples, quote
 from .documents import convert
-from .files import MIB, by_stem, files_in, has_suffix, read_lines, read_text
-from .photos import PHOTO_SUFFIXES
+from .files import MIB, files_in, read_lines, read_text
 
 YAML_SUFFIXES = ".yaml", ".yml"
 LARGEST_YAML = 2 * MIB
 DEEPEST_YAML = 32
 MOST_CLASSES = 1_000_000
+_VALIDATION = "val", "valid", "validation"
 _STRAY_PREFIXES = "../", "data/"  # Roboflow's and CVAT's.
 
 
 class _Fields(msgspec.Struct):
     path: str = ""
-    val: str | list[str] = ""
-    valid: str | list[str] = ""
-    validation: str | list[str] = ""
     names: list[str] | dict[int, str] | None = None
     nc: int = 0
     kpt_shape: tuple[int, int] | None = None
@@ -35,10 +32,15 @@ class _Fields(msgspec.Struct):
 class DataYaml:
     file: Path
     fields: _Fields
+    document: dict[str, Any]
 
     @classmethod
     def read(cls, file: Path) -> "DataYaml":
-        fields = convert(_load(file), _Fields, file.name)
+        document = _load(file)
+        given = {
+            key: _flat(document, key, file) for key in _Fields.__struct_fields__ if key in document
+        }
+        fields = convert(given, _Fields, file.name)
         points, numbers = fields.kpt_shape or (1, 3)
         if points < 1 or numbers not in (2, 3):
             raise InputError(
@@ -55,22 +57,25 @@ class DataYaml:
                 f"{file.name}: `nc` is {quote(fields.nc)}, but there are "
                 f"{len(fields.names)} `names`. Correct either."
             )
-        return cls(file, fields)
+        return cls(file, fields, document)
 
     @property
     def names(self) -> dict[Id, str]:
         return names_by_id(self.fields.names or [""] * self.fields.nc)
 
-    @property
-    def split(self) -> list[str]:
-        """The folders and listings of the validation split."""
-        given = self.fields.val or self.fields.valid or self.fields.validation or []
-        return [given] if isinstance(given, str) else list(dict.fromkeys(given))
+    def key_of(self, split: str | None) -> str | None:
+        """The key that the file has for `split`, which is by default the one for validation."""
+        keys = (split, *_VALIDATION) if split is None or split in _VALIDATION else (split,)
+        return next((key for key in keys if key in self.document), None)
 
-    def photos(self) -> dict[str, Path]:
+    def photos(self, split: str | None) -> list[Path]:
+        if (key := self.key_of(split)) is None or key in _Fields.__struct_fields__:
+            others = [name for name in ("test", "val", "train") if self.key_of(name)]
+            cure = f"Pass `split` (--split): {examples(others)}" if others else "Add it"
+            raise InputError(f"{self.file.name} has no split {quote(split or 'val')}. {cure}.")
+        given = _flat(self.document, key, self.file)
         found: list[Path] = []
-        for entry in self.split:
-            place = self._find(entry)
+        for place in map(self._find, dict.fromkeys([given] if isinstance(given, str) else given)):
             found += (
                 files_in(place, PHOTO_SUFFIXES, deep=True)
                 if place.is_dir()
@@ -78,10 +83,10 @@ class DataYaml:
             )
         if not found:
             raise InputError(
-                f"{self.file.name}: `val` is {quote(self.split or None)}, which has no photos. "
+                f"{self.file.name}: `{key}` is {quote(given)}, which has no photos. "
                 "Give their folder there, or read the folder of labels with `photos`."
             )
-        return by_stem(found)
+        return list(dict.fromkeys(found))
 
     def _listed(self, listing: Path) -> list[Path]:
         return [
@@ -103,15 +108,20 @@ class DataYaml:
                 return place
         raise InputError(
             f"{self.file.name} names {quote(entry)}, which does not exist. Looked for "
-            f"{examples(map(str, dict.fromkeys(places)))}. Correct `path` or `val`."
+            f"{examples(map(str, dict.fromkeys(places)))}. Correct it, or `path`."
         )
+
+
+def data_yaml_in(folder: Path) -> Path | None:
+    files = (folder / f"{name}{suffix}" for name in ("data", "dataset") for suffix in YAML_SUFFIXES)
+    return next(filter(Path.is_file, files), None)
 
 
 def _portable(path: str) -> str:
     return path.replace("\\", "/")
 
 
-def _load(file: Path) -> Any:
+def _load(file: Path) -> dict[str, Any]:
     """Every scalar as text, so that a class called `no` or `007` keeps its name.
 
     Aliases stay references to one object, and tags are passed over.
@@ -132,14 +142,12 @@ def _load(file: Path) -> Any:
         raise InputError(f"{file.name} cannot be read as YAML: {cause}.") from None
     if not isinstance(document, dict):
         raise InputError(f"{file.name} holds {quote(document)}. It needs `val` and `names`.")
-    given = {key: document.get(key, "") for key in _Fields.__struct_fields__}
-    for key, value in given.items():
-        _refuse_inflated(value, f"{file.name}: `{key}`")
-    return {key: value for key, value in given.items() if value not in ("", "~", "null")}
+    return {key: value for key, value in document.items() if value not in ("", "~", "null", [])}
 
 
-def _refuse_inflated(value: Any, place: str) -> None:
+def _flat(document: dict[str, Any], key: str, file: Path) -> Any:
     """What is read is flat and fits in a file, so aliases cannot multiply the work."""
+    value, place = document[key], f"{file.name}: `{key}`"
     items = value.values() if isinstance(value, dict) else value
     if not all(isinstance(item, str) for item in items):
         raise InputError(f"{place} is {quote(value)}. Give plain values, with no lists inside.")
@@ -148,3 +156,4 @@ def _refuse_inflated(value: Any, place: str) -> None:
             f"{place}: its aliases repeat more than {LARGEST_YAML // MIB} MiB of text, which is "
             "the limit. Give shorter values."
         )
+    return value

@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ from ..errors import InputError, quote
 from .files import MIB, check_size
 
 LARGEST_JSON = 8192 * MIB
+_HEAD = 8192
+_KEY = re.compile(rb'"(\w+)"\s*:')
 _STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
 
 
@@ -39,6 +41,17 @@ def convert(document: Any, schema: Any, origin: str) -> Any:
         return msgspec.convert(plain, schema, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(_explain(str(error), plain, origin)) from None
+
+
+def first_keys(source: Any) -> set[str]:
+    """The keys near the start of a JSON file, or of a loaded dict or list. They show its format."""
+    if isinstance(source, Path):
+        if not source.is_file():
+            return set()
+        with source.open("rb") as file:
+            return {key.decode() for key in _KEY.findall(file.read(_HEAD))}
+    first = source[0] if isinstance(source, list | tuple) and source else source
+    return set(map(str, first)) if isinstance(first, Mapping) else set()
 
 
 def _plain_json(content: bytes, origin: str) -> Any:

@@ -1,11 +1,11 @@
 """Finds and reads the files of a data set."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
 
-from ..data.catalog import stem
-from ..errors import InputError, quote
+from ..data.file_names import has_suffix
+from ..errors import InputError
 
 MIB = 1 << 20
 LARGEST_TEXT = 64 * MIB
@@ -54,11 +54,6 @@ def origin_of(path: Path) -> str:
     return path.resolve().name if path.name in ("", "..") else path.name
 
 
-def has_suffix(name: str, suffixes: Collection[str]) -> bool:
-    """Whether a file's name ends in one of `suffixes`, in either case."""
-    return name[name.rfind(".") :].lower() in suffixes
-
-
 def files_in(folder: Path, suffixes: Collection[str], *, deep: bool = False) -> list[Path]:
     """The files with one of `suffixes` in either case, by name. Hidden ones are passed over."""
     found: list[Path] = []
@@ -76,15 +71,3 @@ def subfolder_or_self(folder: Path, name: str) -> Path:
     """The subfolder called `name`, in any case, if there is one."""
     named = [each for each in os.scandir(folder) if each.name.lower() == name and each.is_dir()]
     return Path(named[0]) if named else folder
-
-
-def by_stem(paths: Iterable[Path]) -> dict[str, Path]:
-    """Files by the name of the image that each stands for."""
-    found: dict[str, Path] = {}
-    for path in paths:
-        if (first := found.setdefault(stem(path.name), path)) != path:
-            raise InputError(
-                f"{short_name(first)} and {short_name(path)} share the name "
-                f"{quote(stem(path.name))}, by which images are told apart. Rename one of them."
-            )
-    return found

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from ..data.arrays import FloatArray, IntArray
-from ..data.catalog import ImageInfo, stem
-from ..data.ids import as_id, id_column
+from ..data.catalog import ImageInfo
+from ..data.file_names import PHOTO_SUFFIXES, has_suffix, stem
+from ..data.ids import id_column
 from ..errors import InputError, quote
-from .files import by_stem, files_in, origin_of, read_lines, read_text, short_name
+from .files import files_in, origin_of, read_lines, read_text, short_name
+from .folders import files_below, identified, is_root_of_splits, refuse_namesakes
 from .names import NAMES_FILES
 from .request import ReadRequest
 
@@ -53,7 +55,7 @@ class Places:
 
 @dataclass(frozen=True)
 class Lines:
-    """The words of every line that is not blank, in `files`, which are keyed by stem."""
+    """The words of every line that is not blank, in `files`, which are keyed by their paths."""
 
     files: Mapping[str, Path]
     words: list[tuple[str, ...]]
@@ -72,11 +74,16 @@ class Lines:
     def refuse(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.places(row)} is {quote(' '.join(self.words[row]))}: {problem}")
 
+    def take(self, rows: IntArray) -> "Lines":
+        places = Places(self.places.names, self.places.file[rows], self.places.line[rows])
+        return Lines(self.files, [self.words[row] for row in rows.tolist()], places)
+
     def image_columns(self, request: ReadRequest) -> dict[str, Any]:
         """`image_ids`, `images` and `locate`. Files that no image is named after join by id."""
         truth = request.truth
-        are_names = truth is None or any(stem(each.name) in self.files for each in truth.images)
-        images = [ImageInfo(as_id(key), file.name) for key, file in self.files.items()]
+        named = [ImageInfo(0, path) for path in self.files]
+        images = identified(named, keep_folders=truth is not None)
+        are_names = truth is None or any(map(truth.images.files.namesakes, self.files))
         return {
             "image_ids": id_column([image.id for image in images], self.places.file),
             "images": images if are_names else None,
@@ -84,9 +91,51 @@ class Lines:
         }
 
 
-def label_files(folder: Path) -> dict[str, Path]:
-    files = files_in(folder, (".txt",))
-    return by_stem(file for file in files if file.name.lower() not in _NOT_LABELS)
+def label_files(folder: Path, request: ReadRequest | None = None) -> dict[str, Path]:
+    """By their paths from `folder`. Nothing, if it is the root of a data set and not one split."""
+    own = _without_others({file.name: file for file in files_in(folder, (".txt",))})
+    words = (
+        first_words(own) if request is None or not (request.format or request.box_format) else []
+    )
+    if words and not _is_label_line(words) and not _holds_only_labels(folder):
+        return {}
+    files = _without_others(files_below(folder, (".txt",)))
+    if (request is None or request.truth is None) and is_root_of_splits(files):
+        return {}
+    refuse_namesakes(files.values())
+    return files
+
+
+def label_files_in(folder: Path) -> dict[str, Path]:
+    """Those directly in `folder`, by stem."""
+    files = _without_others({file.name: file for file in files_in(folder, (".txt",))})
+    refuse_namesakes(files.values())
+    return {stem(name): file for name, file in files.items()}
+
+
+def has_label_lines(folder: Path) -> bool:
+    return _is_label_line(first_words(label_files(folder)))
+
+
+def is_label_file(file: Path) -> bool:
+    try:
+        return _is_label_line(first_words({"": file}))
+    except InputError:
+        return False
+
+
+def _is_label_line(words: Sequence[str]) -> bool:
+    """Loosely, so that a line with commas for points is refused as a line, by its number."""
+    return len(words) >= 5 and sum(word[-1].isdigit() for word in words) >= 4
+
+
+def _holds_only_labels(folder: Path) -> bool:
+    names = (entry.name for entry in folder.iterdir() if not entry.name.startswith("."))
+    return all(has_suffix(name, {".txt", *PHOTO_SUFFIXES}) for name in names)
+
+
+def _without_others(files: Mapping[str, Path]) -> dict[str, Path]:
+    return {path: file for path, file in files.items() if file.name.lower() not in _NOT_LABELS}
 
 
 def first_words(files: Mapping[str, Path]) -> list[str]:

@@ -21,11 +21,11 @@ class _Builder(TreeBuilder):
         self.lines: dict[Element, int] = {}
         self._depth = 0
 
-    def start(self, tag: str, _attributes: dict[str, str], /) -> Element:
+    def start(self, tag: str, attributes: dict[str, str], /) -> Element:
         self._depth += 1
         if self._depth > DEEPEST_XML:
             raise ParseError(f"it is nested deeper than the limit of {DEEPEST_XML} levels")
-        element = super().start(tag.rpartition("}")[2].lower(), {})
+        element = super().start(tag.rpartition("}")[2].lower(), attributes)
         self.lines[element] = self.expat.CurrentLineNumber
         return element
 
@@ -34,11 +34,11 @@ class _Builder(TreeBuilder):
         return super().end(tag)
 
 
-def read_xml(file: Path) -> tuple[Element, dict[Element, int]]:
+def read_xml(file: Path, limit: int = LARGEST_XML) -> tuple[Element, dict[Element, int]]:
     """The root, and the line on which each element starts."""
     from defusedxml import DefusedXmlException, ElementTree
 
-    content, builder = read_bytes(file, LARGEST_XML), _Builder()
+    content, builder = read_bytes(file, limit), _Builder()
     parser: Any = ElementTree.DefusedXMLParser(target=builder)
     builder.expat = parser.parser
     try:

@@ -5,67 +5,132 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..data.catalog import ClassInfo, plain
+import numpy as np
+from msgspec import Struct
+
+from ..data.catalog import listed_classes, plain
+from ..data.class_join import ClassMap
+from ..data.class_names import ClassNames, names_by_id
 from ..data.ids import Id, as_id
-from ..data.truth import ClassNames, names_by_id
-from ..errors import InputError
-from .data_yaml import YAML_SUFFIXES, DataYaml
+from ..data.truth import Truth
+from ..errors import InputError, quote
+from .coco_schema import Category
+from .data_yaml import YAML_SUFFIXES, DataYaml, data_yaml_in
+from .documents import decode, first_keys
 from .files import read_text, user_path
 
 NamesSource = ClassNames | str | os.PathLike[str]
+ClassMapSource = ClassMap | str | os.PathLike[str]
 NAMES_FILES = "classes.txt", "predefined_classes.txt", "_darknet.labels"
+_NOTES = "notes.json"
 
 
-def read_names(source: NamesSource | None) -> dict[Id, str]:
-    """Names by id, from a dict, a list, a `data.yaml`, or a file with one name a line."""
+class _Notes(Struct):
+    categories: list[Category]
+
+
+def read_names(source: NamesSource | None) -> ClassNames | None:
+    """A list or a dict as it is, or the names in a file. A list counts its ids from 0."""
+    if source is None or isinstance(source, Mapping):
+        return source
     if not isinstance(source, str | os.PathLike):
-        return names_by_id(source)
+        return list(map(str, source))
     path = user_path(source)
-    if path.suffix.lower() == ".json":
-        raise InputError(
-            f"{path.name} is JSON, and class names are not read from that. Give a data.yaml, a "
-            "file with one name a line, or the names as a dict or a list."
-        )
     try:
+        if _is_notes(path):
+            listed = decode(path, lambda _: _Notes).categories
+            return {as_id(each.id): str(each.name) for each in listed if each.name is not None}
         if path.suffix.lower() in YAML_SUFFIXES:
-            return DataYaml.read(path).names
-        names = [line.strip() for line in read_text(path).strip().splitlines()]
+            names = DataYaml.read(path).names
+            is_list = names.keys() == set(range(len(names)))
+            return [names[key] for key in range(len(names))] if is_list else names
+        return _lines_of(path)
     except OSError as error:
         raise InputError(f"The class names in {path} cannot be read: {error.strerror}.") from None
+
+
+def read_class_map(source: ClassMapSource | None) -> ClassMap | None:
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and "." in source):
+        return read_names(source)
+    if isinstance(source, np.ndarray):
+        return source.tolist()
+    if isinstance(source, str) or not isinstance(source, Mapping | Sequence | None):
+        raise InputError(
+            f"class_map is {quote(source)}. Give a dict from the model's class ids to the "
+            "truth's ids or names, a list of names, or the path of a file that lists them."
+        )
+    return source
+
+
+def names_for(labels: Path, truth: Truth | None) -> dict[Id, str]:
+    """The names that go with a folder of labels: among them, or else from a file above them.
+
+    For predictions, a file above may be the truth's own or a stranger's, and is then passed over.
+    """
+    labels = labels.resolve()
+    if among := _names_file_in(labels):
+        return names_by_id(read_names(among))
+    beside = (
+        labels.parent / n for n in (f"{labels.name}.names", _NOTES, "classes.txt", "obj.names")
+    )
+    nearest = next((f for f in beside if f.is_file() and (f.name != _NOTES or _is_notes(f))), None)
+    above = map(data_yaml_in, labels.parents[:2])
+    if (file := next(filter(None, [data_yaml_in(labels), nearest, *above]), None)) is None:
+        return {}
+    if truth is None:
+        return names_by_id(read_names(file))
+    if truth.format == "yolo" and truth.photos and truth.photos.is_relative_to(file.parent):
+        return {}
+    names = names_by_id(read_names(file))
+    return names if any(map(truth.class_finder.knows, names.values())) else {}
+
+
+def class_columns(
+    labels: Sequence[Id], names: Mapping[Id, str], also: Sequence[str] = ()
+) -> dict[str, Any]:
+    """`class_ids` and `classes` of rows whose label is an id or, if it is text, a name.
+
+    A name has its id in `names`, or else is its own id. `also` are names without rows.
+    """
+    id_of = {plain(name): key for key, name in names.items()}
+    ids = {
+        label: id_of.get(plain(label), as_id(plain(label))) if isinstance(label, str) else label
+        for label in {*labels, *also}
+    }
+    own = {key: plain(label) if isinstance(label, str) else "" for label, key in ids.items()}
+    classes = own | dict(names)
+    return {
+        "class_ids": list(map(ids.__getitem__, labels)),
+        "classes": listed_classes(classes) if any(classes.values()) else None,
+        "has_class_ids": bool(names) or not own or not all(own.values()),
+    }
+
+
+def _lines_of(path: Path) -> list[str]:
+    if path.suffix.lower() == ".json":
+        raise InputError(
+            f"{path.name} is JSON without `categories`. Give a data.yaml, a file with one name a "
+            "line, or the names as a dict or a list."
+        )
+    names = [line.strip() for line in read_text(path).strip().splitlines()]
     if "" in names:
         raise InputError(
             f"{path.name} has a blank line after {names[names.index('') - 1]!r}, which leaves the "
             "ids of the names below in doubt. Remove it, or give that class a name."
         )
-    return names_by_id(names)
+    return names
 
 
-def names_in(folder: Path) -> dict[Id, str]:
-    """The names in the folder's `classes.txt`, or in its only `.names` file."""
+def _is_notes(path: Path) -> bool:
+    """Label Studio keeps the ids here. Its `classes.txt` can be in another order."""
+    return path.suffix.lower() == ".json" and "categories" in first_keys(path)
+
+
+def _names_file_in(folder: Path) -> Path | None:
     names = sorted(entry.name for entry in os.scandir(folder) if not entry.name.startswith("."))
+    if _is_notes(folder / _NOTES):
+        return folder / _NOTES
     if usual := [name for name in names if name.lower() in NAMES_FILES]:
-        return read_names(folder / usual[0])
+        return folder / usual[0]
     others = [name for name in names if name.lower().endswith(".names")]
-    return read_names(folder / others[0]) if len(others) == 1 else {}
-
-
-def listed_classes(names: Mapping[Id, str]) -> list[ClassInfo] | None:
-    return [ClassInfo(*pair) for pair in names.items()] or None
-
-
-def class_columns(labels: Sequence[Id], names: Mapping[Id, str]) -> dict[str, Any]:
-    """`class_ids` and `classes` of rows whose label is an id or, if it is text, a name.
-
-    A name has its id in `names`, or else is its own id.
-    """
-    id_of = {plain(name): key for key, name in names.items()}
-    ids = {
-        label: id_of.get(plain(label), as_id(label)) if isinstance(label, str) else label
-        for label in set(labels)
-    }
-    own = {key: label if isinstance(label, str) else "" for label, key in ids.items()}
-    classes = own | dict(names)
-    return {
-        "class_ids": list(map(ids.__getitem__, labels)),
-        "classes": listed_classes(classes) if any(classes.values()) else None,
-    }
+    return folder / others[0] if len(others) == 1 else None

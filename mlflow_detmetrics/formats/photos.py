@@ -3,25 +3,37 @@
 import os
 import struct
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from ..data.catalog import ImageInfo, stem
-from ..data.ids import as_id
+from ..data.catalog import ImageInfo
+from ..data.file_names import PHOTO_SUFFIXES, FileIndex
 from ..errors import InputError
-from .files import by_stem, files_in, short_name
+from .files import short_name
+from .folders import files_below
 
-_KINDS = "avif bmp dng gif heic heif jfif jp2 jpeg jpg mpo pgm png ppm tif tiff webp"
-PHOTO_SUFFIXES = frozenset(f".{kind}" for kind in _KINDS.split())
 _TIFF_WIDTH, _TIFF_HEIGHT, _ORIENTATION = 256, 257, 274
 _ON_ITS_SIDE = 5, 6, 7, 8
 
 
-def photos_in(folder: Path) -> dict[str, Path]:
-    return by_stem(files_in(folder, PHOTO_SUFFIXES, deep=True))
+class Photos:
+    """The photos in a folder and its subfolders. `files` has them by their paths from there."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.files = folder, files_below(folder, PHOTO_SUFFIXES)
+
+    def find(self, name: str) -> list[str]:
+        """The paths of the photos that an image or a label file of this name may be about."""
+        paths, index = self._index
+        return [paths[at] for at in index.find(name)]
+
+    @cached_property
+    def _index(self) -> tuple[list[str], FileIndex]:
+        return list(self.files), FileIndex(self.files)
 
 
 def common_folder(photos: Iterable[Path]) -> Path | None:
@@ -31,28 +43,40 @@ def common_folder(photos: Iterable[Path]) -> Path | None:
     return Path(os.path.commonpath(folders)) if shares_a_folder else None
 
 
-def describe_photos(photos: Mapping[str, Path]) -> list[ImageInfo]:
-    return [ImageInfo(as_id(key), path.name, *_upright_size(path)) for key, path in photos.items()]
-
-
-def with_sizes(images: Iterable[ImageInfo], folder: Path | None) -> list[ImageInfo]:
+def with_sizes(images: Sequence[ImageInfo], folder: Path | None) -> Sequence[ImageInfo]:
     """`images`, of which those without a size get that of their photo in `folder`."""
-    photos = {} if folder is None else photos_in(folder)
+    if folder is None or all(image.width and image.height for image in images):
+        return images
+    photos = Photos(folder)
 
     def measured(image: ImageInfo) -> ImageInfo:
-        if (image.width and image.height) or not (photo := photos.get(stem(image.name))):
+        if (image.width and image.height) or len(found := photos.find(image.name)) != 1:
             return image
-        width, height = _upright_size(photo)
-        return replace(image, name=photo.name, width=width, height=height)
+        width, height = size_if_readable(photos.files[found[0]])
+        return replace(image, width=width, height=height)
 
     return list(map(measured, images))
+
+
+def background_notes(bare: int, photos: int) -> tuple[str, ...]:
+    """A sentence if so many photos lack labels that they may be those of another split."""
+    note = f"{bare:,} of {photos:,} photos have no label file, and count as background."
+    return (note,) if bare > photos / 2 else ()
+
+
+def size_if_readable(path: Path) -> tuple[int, int]:
+    """0 by 0 for a damaged photo, which matters only if some fraction of its size is asked for."""
+    try:
+        return upright_size(path)
+    except InputError:
+        return 0, 0
 
 
 def is_on_its_side(exif: Mapping[int, object]) -> bool:
     return exif.get(_ORIENTATION) in _ON_ITS_SIDE
 
 
-def _upright_size(path: Path) -> tuple[int, int]:
+def upright_size(path: Path) -> tuple[int, int]:
     """Width and height as a viewer shows the photo, which is how it was labelled."""
     from PIL import Image
 

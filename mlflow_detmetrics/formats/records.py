@@ -6,6 +6,9 @@ everything is done to a block, down to freeing it, before the next is touched.
 
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import msgspec
@@ -21,13 +24,16 @@ _BLOCK = 512
 def to_columns(
     records: list[Any], kind: type[msgspec.Struct], packers: Mapping[str, Packer]
 ) -> dict[str, Any]:
-    """Each field as an array where its packer makes one, or else a list. Empties `records`."""
-    fields = {name: packers.get(name, tuple) for name in kind.__struct_fields__}
+    """Each field as an array where its packer makes one, or else a list. Empties `records`.
+
+    A field that has no packer, and is None in all records, is an empty list.
+    """
+    fields = {name: packers.get(name, _unless_absent) for name in kind.__struct_fields__}
     parts = {name: [pack(())] for name, pack in fields.items()}
     for block in _drain(records):
-        transposed = zip(*map(msgspec.structs.astuple, block), strict=True)
-        for (name, pack), values in zip(fields.items(), transposed, strict=True):
-            parts[name].append(pack(values))
+        cells: list[Any] = reduce(iadd, map(msgspec.structs.astuple, block), [])
+        for at, (name, pack) in enumerate(fields.items()):
+            parts[name].append(pack(cells[at :: len(fields)]))
     return {name: _joined(column) for name, column in parts.items()}
 
 
@@ -55,6 +61,14 @@ def float_table(rows: Sequence[Any], width: int) -> FloatArray:
     return np.ndarray((len(rows), width), ">f8", packed, first, (stride, 9)).astype(np.float64)
 
 
+def _unless_absent(values: Sequence[Any]) -> Sequence[Any]:
+    """A range stands for as many Nones."""
+    with suppress(ValueError, RuntimeError):  # An array or a tensor has no one answer to ==.
+        if not values or (values[0] is None and values.count(None) == len(values)):
+            return range(len(values))
+    return values
+
+
 def _drain(records: list[Any]) -> Iterator[list[Any]]:
     records.reverse()
     while records:
@@ -67,6 +81,7 @@ def _joined(parts: list[Any]) -> Array | list[Any]:
     if all(isinstance(part, np.ndarray) for part in parts):
         return np.concatenate(parts)
     column: list[Any] = []
-    for part in parts:
+    for part in () if all(isinstance(part, range) for part in parts) else parts:
+        part = [None] * len(part) if isinstance(part, range) else part
         column += part.tolist() if isinstance(part, np.ndarray) else part
     return column

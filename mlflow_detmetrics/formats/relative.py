@@ -5,7 +5,7 @@ import numpy as np
 from ..data.annotations import Annotations
 from ..data.arrays import FloatArray
 from ..data.catalog import Images
-from ..data.joining import join_images
+from ..data.image_join import join_images
 from ..data.truth import Truth
 
 LARGEST_FRACTION = 2  # A box may reach past its image, but pixels go further.

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..data.truth import ClassNames, Truth
+from ..data.class_names import ClassNames
+from ..data.truth import Truth
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,6 +14,8 @@ class ReadRequest:
     Attributes:
         truth: What the predictions will be scored against. None when the truth is being read.
         format: The format that the user named, if any.
+        split: The split that the user chose. A reader that honours it says so in `Annotations`.
+        crowds: Whether the user has said to take `iscrowd` at its word. None if nothing was said.
     """
 
     truth: Truth | None = None
@@ -20,6 +23,8 @@ class ReadRequest:
     box_format: str | None = None
     class_names: ClassNames | None = None
     photos: Path | None = None
+    split: str | None = None
+    crowds: bool | None = None
 
     @property
     def role(self) -> str:

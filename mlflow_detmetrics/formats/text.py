@@ -1,6 +1,6 @@
 """Reads text folders: a file for each image, with `class [score] four numbers` on each line."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,11 @@ import numpy as np
 from ..data.annotations import Annotations
 from ..data.arrays import FloatArray
 from ..data.boxes import BOX_FORMATS
+from ..data.class_names import names_by_id
 from ..data.ids import Id, as_id
-from ..data.truth import names_by_id
 from ..errors import InputError, quote
 from ..hooks import hookimpl
-from .files import origin_of
+from .files import origin_of, subfolder_or_self
 from .lines import (
     Lines,
     empty_folder_notes,
@@ -22,8 +22,9 @@ from .lines import (
     holds_no_detections,
     is_number,
     label_files,
+    label_files_in,
 )
-from .names import class_columns, names_in
+from .names import class_columns, names_for
 from .photos import with_sizes
 from .relative import LARGEST_FRACTION, fits_far_better, row_sizes
 from .request import ReadRequest
@@ -36,12 +37,13 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         isinstance(source, Path) and source.is_dir() and request.is_for("text", recognised=True)
     ):
         return None
-    files, truth = label_files(source), request.truth
+    source = subfolder_or_self(source, "labels") if not label_files_in(source) else source
+    files, truth = label_files(source, request), request.truth
     if not files and not holds_no_detections(source, request):
         return None
 
     lines = Lines.read(files)
-    names = names_by_id(request.class_names) or names_in(source)
+    names = names_by_id(request.class_names) or names_for(source, truth)
     difficult = np.array([words[-1].lower() == "difficult" for words in lines.words], bool)
     labels, numbers = _split(lines, difficult.tolist(), has_scores=truth is not None)
     if files and request.box_format is None:
@@ -52,7 +54,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
     _refuse_extra_numbers(
         lines, labels, {*names.values(), *(truth.classes.labels if truth is not None else ())}
     )
-    ids: dict[str, Id] = {label: _label(label) for label in set(labels)}
+    ids: dict[str, Id] = _ids_or_names(set(labels), names)
     annotations = Annotations(
         origin=origin_of(source),
         format="text",
@@ -97,6 +99,17 @@ def _split(
         )
     numbers = lines.places.numbers([words[-count:] for words in rows]).reshape(-1, count)
     return [" ".join(words[:-count]) for words in rows], numbers
+
+
+def _ids_or_names(labels: set[str], names: Mapping[Id, str]) -> dict[str, Id]:
+    """A number is an id, unless it stands among names, or fits the listed `names` only as one."""
+    ids = {label: _label(label) for label in labels}
+    numbers = {label for label, key in ids.items() if isinstance(key, int)}
+    if names:
+        are_names = numbers <= {*names.values()} and not all(ids[n] in names for n in numbers)
+    else:
+        are_names = numbers != labels
+    return {label: label for label in labels} if are_names else ids
 
 
 def _label(text: str) -> Id:

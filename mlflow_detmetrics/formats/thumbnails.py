@@ -3,22 +3,22 @@
 import io
 import os
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..data.catalog import ImageInfo, base_name, stem
+from ..data.catalog import ImageInfo
+from ..data.file_names import PHOTO_SUFFIXES, FileIndex, has_suffix
 from ..data.truth import Truth
 from ..errors import InputError, quote
-from .files import has_suffix
-from .photos import PHOTO_SUFFIXES, is_on_its_side
+from .folders import by_path
+from .photos import is_on_its_side
 
 _LONGEST_SIDE = 560
 _MOST_PIXELS = 80_000_000
 _FORMATS = "JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000"
-_LABEL_SUFFIXES = ".txt", ".xml"  # An image may be named after its label file.
+_LABEL_SUFFIXES = ".txt", ".xml", ".json"  # An image may be named after its label file.
 
 
 class Thumbnail(NamedTuple):
@@ -55,6 +55,8 @@ class Album:
 
     def thumbnail(self, image: ImageInfo) -> Thumbnail | None:
         """None if the photo is missing, outside the folder, huge or corrupt."""
+        if image.anonymous:  # Its id is a place in the loader, and no photo's name.
+            return None
         try:
             places = (each.resolve() for each in self._places(image.name or str(image.id)))
             inside = (each for each in places if each.is_relative_to(self._folder))
@@ -66,19 +68,18 @@ class Album:
     def _places(self, name: str) -> Iterator[Path]:
         if not has_suffix(name, _LABEL_SUFFIXES):
             yield self._folder / name.replace("\\", "/")
-            yield self._folder / base_name(name)
-        if name == base_name(name) and len(namesakes := self._by_stem[stem(name)]) == 1:
-            yield namesakes[0]
+        paths, index = self._index
+        if len(found := index.find(name)) == 1:
+            yield self._folder / paths[found[0]]
 
     @cached_property
-    def _by_stem(self) -> dict[str, list[Path]]:
-        """For labels that name neither a photo's subfolder nor its suffix."""
-        found = defaultdict(list)
-        for folder, _, names in os.walk(self._folder):
-            for path in (Path(folder, name) for name in names):
-                if path.suffix.lower() in PHOTO_SUFFIXES:
-                    found[stem(path.name)].append(path)
-        return found
+    def _index(self) -> tuple[list[str], FileIndex]:
+        """For labels that give other folders than the photos', or another suffix."""
+        files = (Path(at, name) for at, _, names in os.walk(self._folder) for name in names)
+        paths = list(
+            by_path((f for f in files if has_suffix(f.name, PHOTO_SUFFIXES)), self._folder)
+        )
+        return paths, FileIndex(paths)
 
 
 def _shrink(path: Path, image: ImageInfo) -> Thumbnail | None:

@@ -1,39 +1,66 @@
-"""What Ultralytics' `predictions.json` adds to COCO's results."""
+"""Reads predictions from the `Results` that an Ultralytics model returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
-from ..data.catalog import stem
-from ..data.ids import UNKNOWN, IdColumn
-from ..data.truth import Truth
+import numpy as np
+
+from ..data.annotations import Annotations
+from ..data.batch import pose_rows
+from ..data.catalog import ImageInfo, listed_classes
+from ..data.class_names import names_by_id
+from ..data.file_names import stem
+from ..data.ids import as_id
+from ..data.per_image import from_results, is_results
+from ..data.tensors import stack_rows
 from ..errors import InputError, quote
-from .coco_schema import Box
+from ..hooks import hookimpl
+from .request import ReadRequest
 
 
-def image_keys(rows: Mapping[str, Any], truth: Truth | None) -> IdColumn:
-    """The column `file_name` if the truth goes by such names, or else `image_id`.
+@hookimpl
+def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
+    source = [source] if is_results(source) else source
+    if not isinstance(source, list | tuple | Iterator):
+        return None
+    stream = iter(source)  # With stream=True, each photo is let go before the next is read.
+    if not is_results(first := next(stream, None)):
+        return None
+    if request.truth is None:
+        raise InputError("The truth is a model's Results. The truth comes first.")
+    images = [_read_image(each, at) for at, each in enumerate(chain([first], stream))]
+    boxes, counts = stack_rows([image["boxes"] for image in images], (4,))
+    labels, scores = (
+        stack_rows([each[key] for each in images], ())[0] for key in ("labels", "scores")
+    )
+    poses = [
+        pose_rows(each["keypoints"], "Results") for each in images if len(each.get("keypoints", ()))
+    ]
+    names, image = [each["file_name"] for each in images], np.arange(len(images)).repeat(counts)
+    annotations = Annotations(
+        origin="the Results",
+        image_ids=image,
+        images=[ImageInfo(*pair) for pair in enumerate(names)],
+        class_ids=labels,
+        classes=listed_classes(names_by_id(images[0]["class_names"])),
+        boxes=boxes,
+        box_format="xyxy",
+        scores=scores,
+        masks=[mask for each in images for mask in each["masks"]] or None,
+        keypoints=np.concatenate(poses).reshape(len(boxes), -1, 3) if poses else None,
+    )
+    if any(each.name for each in request.truth.images):
+        return annotations
+    return replace(annotations, images=None, image_ids=[as_id(stem(names[at])) for at in image])
 
-    The name is the better key: Ultralytics' id is the file's stem, which is 7 for `007.jpg`.
-    """
-    ids, names = rows["image_id"], rows.get("file_name")
-    if truth is not None and names and isinstance(names[0], str):
-        wanted = stem(names[0])
-        if wanted and any(stem(image.name) == wanted for image in truth.images):
-            return [str(name or key) for name, key in zip(names, ids, strict=True)]
-    if truth is not None and truth.format == "yolo":
-        _refuse_equal_numbers(truth)
-    return ids
 
-
-def _refuse_equal_numbers(truth: Truth) -> None:
-    for key in truth.images.ids:
-        if isinstance(key, str) and key.isdecimal() and truth.images.index.get(int(key)) != UNKNOWN:
-            raise InputError(
-                f"{truth.origin} has the images {quote(key)} and '{int(key)}', which Ultralytics "
-                "gives one id. Rename one of them, or give each prediction its `file_name`."
-            )
-
-
-def refuse_rotated(rows: Sequence[Any], origin: str) -> None:
-    if rows and rows[0].rbox is not None and rows[0].bbox in (None, Box()):
-        raise InputError(f"{origin}, entry 0 has an `rbox`. Rotated boxes cannot be scored.")
+def _read_image(results: Any, at: int) -> dict[str, Any]:
+    image = from_results(results) if is_results(results) else {}
+    if "file_name" not in image:
+        raise InputError(
+            f"The Results, entry {at}: {quote(getattr(results, 'path', results))} names no photo. "
+            "Predict on files, or set each `path` to the name of its photo."
+        )
+    return image | {"masks": list(image.get("masks", ()))}

@@ -7,18 +7,20 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ..data.annotations import Annotations
-from ..data.catalog import ImageInfo, base_name, pixels, stem
-from ..data.ids import as_id, id_column
-from ..data.truth import names_by_id
+from ..data.catalog import pixels
+from ..data.class_names import names_by_id
+from ..data.ids import id_column
 from ..errors import InputError, quote
 from ..hooks import hookimpl
-from .files import has_suffix, origin_of, short_name
+from .drawings import refuse_as_predictions, refuse_turned
+from .files import origin_of, short_name
 from .lines import Places, is_number
 from .markup import read_xml
 from .names import class_columns
-from .photos import PHOTO_SUFFIXES, with_sizes
+from .photos import Photos
 from .request import ReadRequest
-from .voc_files import split_notes, xml_files
+from .sidecars import Sidecar, photo_folder, pictured, reach_of
+from .voc_files import voc_files
 
 _CORNERS = "xmin", "ymin", "xmax", "ymax"
 _FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
@@ -35,17 +37,15 @@ class _Object(NamedTuple):
 def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
     if not isinstance(source, Path) or request.format not in (None, "voc"):
         return None
-    files = xml_files(source)
     # Labelling tools leave XML beside text labels, and only those have a choice of `box_format`.
-    if not files or not request.is_for("voc", recognised=request.box_format in (None, "xyxy")):
+    is_for_us = request.is_for("voc", recognised=request.box_format in (None, "xyxy"))
+    if not is_for_us or (found := voc_files(source, request)) is None:
         return None
-    if request.truth is not None:
-        raise InputError(
-            f"{origin_of(source)} is Pascal VOC XML, which has no scores. Is it the truth?"
-        )
+    refuse_as_predictions(origin_of(source), "Pascal VOC XML", request)
 
-    images, by_file = zip(*(_read_file(key, file) for key, file in files.items()), strict=True)
-    places = Places.of(files.values(), [[each.line for each in objects] for objects in by_file])
+    read = [_read_file(path, file) for path, file in found.files.items()]
+    by_file = [objects for _, objects in read]
+    places = Places.of(found.files.values(), [[each.line for each in own] for own in by_file])
     objects = [each for objects in by_file for each in objects]
     boxes = places.numbers([each.corners for each in objects]).reshape(-1, 4)
     if (inverted := (boxes[:, 2:] < boxes[:, :2]).any(axis=1)).any():
@@ -54,6 +54,13 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
             f"{places(row)}: xmin, ymin, xmax and ymax are {boxes[row].tolist()}, so a minimum is "
             "above its maximum. Correct the box."
         )
+    own_boxes = np.split(boxes, np.cumsum(list(map(len, by_file))))
+    sidecars = [
+        each._replace(reach=reach_of(own)) for (each, _), own in zip(read, own_boxes, strict=False)
+    ]
+    sidecars += [Sidecar(name, "", (0, 0)) for name in found.unlabelled or ()]
+    photos = Photos(photo_folder(found.folder, request))
+    images, album, notes = pictured(sidecars, photos, with_background=found.unlabelled is None)
     return Annotations(
         origin=origin_of(source),
         format="voc",
@@ -61,23 +68,22 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         boxes=boxes,
         box_format="xyxy",
         difficult=np.array([each.difficult for each in objects], bool),
-        images=with_sizes(images, request.photos),
+        images=images,
+        photos=album,
+        split=request.split if source.is_dir() and found.unlabelled is not None else None,
         locate=places,
-        notes=split_notes(source),
+        notes=found.notes + notes,
         **class_columns([each.name for each in objects], names_by_id(request.class_names)),
     )
 
 
-def _read_file(key: str, file: Path) -> tuple[ImageInfo, list[_Object]]:
+def _read_file(path: str, file: Path) -> tuple[Sidecar, list[_Object]]:
     root, lines = read_xml(file)
     if root.tag != "annotation":
         raise InputError(
             f"{short_name(file)} is not Pascal VOC: its root is {quote(root.tag)}, not "
             "'annotation'. Export the labels as Pascal VOC, or move this file away."
         )
-    # Renaming a photo and its XML leaves `filename` as it was, so the XML's own name decides.
-    stated = base_name(_text(root, "filename"))
-    is_current = key == stem(stated) or (key == stated and has_suffix(stated, PHOTO_SUFFIXES))
     sides = (_text(root, f"size/{side}") for side in ("width", "height"))
     width, height = (pixels(float(side)) if is_number(side) else 0 for side in sides)
     objects = []
@@ -86,7 +92,7 @@ def _read_file(key: str, file: Path) -> tuple[ImageInfo, list[_Object]]:
             objects.append(_read_object(element, lines[element]))
         except InputError as error:
             raise InputError(f"{short_name(file)}, line {lines[element]}: {error}") from None
-    return ImageInfo(as_id(key), stated if is_current else file.name, width, height), objects
+    return Sidecar(path, _text(root, "filename"), (width, height)), objects
 
 
 def _read_object(element: Element, line: int) -> _Object:
@@ -111,10 +117,8 @@ def _refuse_rotated(element: Element) -> None:
     if (attributes := element.find("attributes")) is None:
         return
     angle = _text(attributes, "attribute[name='rotation']/value")
-    if is_number(angle) and float(angle) % 180:
-        raise InputError(
-            f"the object is turned by {float(angle):g} degrees. Rotated boxes cannot be scored."
-        )
+    if is_number(angle):
+        refuse_turned(float(angle))
 
 
 def _text(element: Element, path: str) -> str:

@@ -1,6 +1,6 @@
 """Reads YOLO labels: from a `data.yaml`, or from a folder with a text file for each image."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from ..data.annotations import Annotations
-from ..data.ids import Id
-from ..data.truth import names_by_id
-from ..errors import InputError, counted, examples
+from ..data.catalog import ImageInfo, listed_classes
+from ..data.class_names import names_by_id
+from ..data.file_names import stem
+from ..data.ids import Id, id_column
+from ..errors import InputError, counted, examples, quote
 from ..hooks import hookimpl
-from .data_yaml import YAML_SUFFIXES, DataYaml
+from .data_yaml import YAML_SUFFIXES, DataYaml, data_yaml_in
 from .files import origin_of, subfolder_or_self
+from .folders import by_path, identified, refuse_namesakes
 from .lines import (
     Lines,
     empty_folder_notes,
@@ -22,9 +25,10 @@ from .lines import (
     holds_no_detections,
     is_number,
     label_files,
+    label_files_in,
 )
-from .names import listed_classes, names_in, read_names
-from .photos import common_folder, describe_photos, photos_in
+from .names import names_for
+from .photos import Photos, background_notes, common_folder, upright_size
 from .relative import LARGEST_FRACTION, count_outside, fits_far_better, row_sizes
 from .request import ReadRequest
 from .yolo_lines import KeypointShape, YoloLines
@@ -44,17 +48,18 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
 
 
 def _read_folder(source: Path, request: ReadRequest) -> Annotations | None:
-    description = _data_yaml_in(source) if request.truth is None else None
-    if description and (data := DataYaml.read(description)).split:
+    description = data_yaml_in(source) if request.truth is None else None
+    folder = subfolder_or_self(source, "labels")
+    data = DataYaml.read(description) if description else None
+    if data and (request.split or data.key_of(None)):
         return _read_data_set(data, request)
     if request.format is None and request.box_format is not None:
         return None
-    folder = subfolder_or_self(source, "labels")
-    files = label_files(folder)
+    files = label_files(folder, request)
+    if not files and not holds_no_detections(folder, request):
+        return _read_data_set(data, request) if data else None
     if request.format is None and not _is_recognised(source, folder, files):
         return None
-    if not files and not holds_no_detections(folder, request):
-        raise InputError(f"{folder} holds no .txt files. Give the folder of one split's labels.")
     read = _read_labels if request.truth is None else _read_predictions
     return read(folder, files, request)
 
@@ -73,67 +78,107 @@ def _is_recognised(source: Path, folder: Path, files: Mapping[str, Path]) -> boo
 
 
 def _read_data_set(data: DataYaml, request: ReadRequest) -> Annotations:
-    photos = data.photos()
-    files = _labels_of(photos, lambda folder: _counterpart(folder, "images", "labels"))
+    photos = data.photos(request.split)
+
+    @cache
+    def labels_for(folder: Path) -> dict[str, Path]:
+        labels = _counterpart(folder, "images", "labels")
+        return label_files_in(labels) if labels.is_dir() else {}
+
+    files = {at: file for at in photos if (file := labels_for(at.parent).get(stem(at.name)))}
     if not files:
-        folder = _counterpart(next(iter(photos.values())).parent, "images", "labels")
+        folder = _counterpart(photos[0].parent, "images", "labels")
         raise InputError(
             f"{data.file.name}: none of its photos has a label file. Put them in {folder}."
         )
     names = names_by_id(request.class_names) or data.names
-    return _objects(data.file.name, files, photos, names, data.fields.kpt_shape, request)
+    found = _objects(data.file.name, files, photos, names, data.fields.kpt_shape, request)
+    return replace(found, split=request.split)
 
 
 def _read_labels(folder: Path, files: Mapping[str, Path], request: ReadRequest) -> Annotations:
     beside = _counterpart(folder.absolute(), "labels", "images")
-    album = request.photos or (beside if beside.is_dir() else folder)
-    photos = photos_in(album)
-    if lost := [key for key in files if key not in photos]:
+    photos = Photos(request.photos or (beside if beside.is_dir() else folder))
+    refuse_namesakes(photos.files.values())
+    around = [folder, *folder.resolve().parents[:2]]
+    data = next((DataYaml.read(file) for file in map(data_yaml_in, around) if file), None)
+    names = names_by_id(request.class_names) or names_for(folder, None)
+    shape, paired = data.fields.kpt_shape if data else None, _paired(folder, files, photos)
+    return _objects(origin_of(folder), paired, [*photos.files.values()], names, shape, request)
+
+
+def _paired(folder: Path, files: Mapping[str, Path], photos: Photos) -> dict[Path, Path]:
+    """The label file of each photo that has one."""
+    found = {path: photos.find(path) for path in files}
+    if lost := [stem(path) for path in files if not found[path]]:
         raise InputError(
             f"{origin_of(folder)}: YOLO labels are fractions of each photo's size, and no photo "
             f"was found for {counted(len(lost), 'label file')} ({examples(lost)}). Pass `photos` "
             "(--photos), the folder that has them."
         )
-    deeper = {key: photo for key, photo in photos.items() if key not in files}
-    files = {**files, **_labels_of(deeper, lambda each: folder / each.relative_to(album))}
-    around = [folder, *folder.resolve().parents[:2]]
-    data = next((DataYaml.read(file) for file in map(_data_yaml_in, around) if file), None)
-    names = names_by_id(request.class_names) or _names_near(folder) or (data.names if data else {})
-    shape = data.fields.kpt_shape if data else None
-    return _objects(origin_of(folder), files, photos, names, shape, request)
+    paired: dict[str, str] = {}
+    for path, (photo, *others) in found.items():
+        if others or paired.setdefault(photo, path) != path:
+            rivals = [path, photo, *others] if others else [paired[photo], path, photo]
+            raise InputError(
+                f"{origin_of(folder)}: it is unclear which of {examples(rivals)} belong together. "
+                f"Give labels and photos the same subfolders, as for {quote(photo)}."
+            )
+    return {photos.files[photo]: files[path] for photo, path in paired.items()}
 
 
 def _objects(
     origin: str,
-    files: Mapping[str, Path],
-    photos: Mapping[str, Path],
+    files: Mapping[Path, Path],
+    photos: Sequence[Path],
     names: Mapping[Id, str],
     keypoint_shape: KeypointShape | None,
     request: ReadRequest,
 ) -> Annotations:
-    rows = YoloLines.parse(Lines.read(files), has_scores=False)
-    annotations = replace(
-        _unscaled(origin, rows, names, request),
-        images=describe_photos(photos),
-        photos=common_folder(photos.values()),
+    """`files` has the label file of each of the `photos` that has one."""
+    album = common_folder(photos)
+    images = _described(photos, album)
+    lines = Lines.read({str(images[photo].id): file for photo, file in files.items()})
+    rows = YoloLines.of_objects(lines)
+    notes = background_notes(len(images) - len(files), len(images))
+    if repeats := len(lines.words) - len(rows.class_ids):
+        notes += (f"Left out {counted(repeats, 'repeated line')}, as Ultralytics does.",)
+    annotations = _unscaled(
+        origin,
+        rows,
+        names,
+        request,
+        image_ids=id_column([images[photo].id for photo in files], rows.lines.places.file),
+        images=list({image.id: image for image in images.values()}.values()),
+        locate=rows.lines.places,
+        photos=album,
+        notes=notes,
     )
-    if len(files) < len(photos) / 2:
-        bare = len(photos) - len(files)
-        note = f"{bare:,} of {len(photos):,} photos have no label file, and count as background."
-        annotations = replace(annotations, notes=(note,))
     sizes = row_sizes(annotations, None)
     return rows.with_shapes(annotations, sizes, keypoint_shape or rows.evident_keypoint_shape())
 
 
+def _described(photos: Sequence[Path], album: Path | None) -> dict[Path, ImageInfo]:
+    refuse_namesakes(photos)
+    resolved = cache(Path.resolve)
+    places = [resolved(photo.parent) / photo.name for photo in photos]
+    paths = by_path(places, album or Path())
+    images = identified([ImageInfo(0, path, *upright_size(at)) for path, at in paths.items()])
+    by_place = dict(zip(paths.values(), images, strict=True))
+    return {photo: by_place[place] for photo, place in zip(photos, places, strict=True)}
+
+
 def _read_predictions(folder: Path, files: Mapping[str, Path], request: ReadRequest) -> Annotations:
     assert request.truth is not None
-    rows = YoloLines.parse(Lines.read(files), has_scores=True)
+    rows = YoloLines.of_detections(Lines.read(files))
     if rows.common_width == 4:
+        is_named = "labels" in (origin_of(folder), folder.resolve().parent.name)
         _refuse_leading_scores(
-            rows, is_expected=request.format is not None or origin_of(folder) == "labels"
+            rows, is_expected=request.format is not None or is_named or rows.are_tracked
         )
-    annotations = _unscaled(origin_of(folder), rows, names_in(folder), request)
-    annotations = replace(annotations, notes=empty_folder_notes(folder, files))
+    names, columns = names_for(folder, request.truth), rows.lines.image_columns(request)
+    notes = empty_folder_notes(folder, files)
+    annotations = _unscaled(origin_of(folder), rows, names, request, notes=notes, **columns)
     sizes = row_sizes(annotations, request.truth)
     return rows.with_shapes(annotations, sizes, rows.predicted_keypoint_shape(request.truth))
 
@@ -158,7 +203,7 @@ def _refuse_leading_scores(rows: YoloLines, *, is_expected: bool) -> None:
 
 
 def _unscaled(
-    origin: str, rows: YoloLines, names: Mapping[Id, str], request: ReadRequest
+    origin: str, rows: YoloLines, names: Mapping[Id, str], request: ReadRequest, **fields: Any
 ) -> Annotations:
     if request.box_format not in (None, "cxcywh"):
         raise InputError(f"{origin}: YOLO boxes are always cxcywh. Leave out `box_format`.")
@@ -169,20 +214,8 @@ def _unscaled(
         boxes=np.empty((len(rows.class_ids), 4)),
         scores=None if request.truth is None else rows.scores,
         classes=listed_classes(names),
-        **rows.lines.image_columns(request),
+        **fields,
     )
-
-
-def _data_yaml_in(folder: Path) -> Path | None:
-    files = (folder / f"{name}{suffix}" for name in ("data", "dataset") for suffix in YAML_SUFFIXES)
-    return next(filter(Path.is_file, files), None)
-
-
-def _names_near(folder: Path) -> dict[Id, str]:
-    """From among the labels, or from a file beside their folder that is clearly theirs."""
-    folder = folder.resolve()
-    beside = (folder.parent / name for name in (f"{folder.name}.names", "classes.txt", "obj.names"))
-    return names_in(folder) or read_names(next(filter(Path.is_file, beside), None))
 
 
 def _counterpart(folder: Path, old: str, new: str) -> Path:
@@ -191,13 +224,3 @@ def _counterpart(folder: Path, old: str, new: str) -> Path:
     if old in parts:
         parts[len(parts) - 1 - parts[::-1].index(old)] = new
     return Path(*parts)
-
-
-def _labels_of(photos: Mapping[str, Path], place: Callable[[Path], Path]) -> dict[str, Path]:
-    """The label file of each photo that has one. `place` turns a photo's folder into theirs."""
-
-    @cache
-    def labels_for(folder: Path) -> dict[str, Path]:
-        return label_files(place(folder)) if place(folder).is_dir() else {}
-
-    return {key: file for key, at in photos.items() if (file := labels_for(at.parent).get(key))}

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 
 from ..data.annotations import Annotations
-from ..data.arrays import BoolArray, FloatArray, IntArray
+from ..data.arrays import BoolArray, FloatArray, IntArray, prefix_sums
 from ..data.truth import Truth
 from .lines import Lines
 from .relative import LARGEST_FRACTION
@@ -14,6 +15,7 @@ from .relative import LARGEST_FRACTION
 KeypointShape = tuple[int, int]  # Points, and numbers for each.
 _BOX, _QUADRILATERAL = 4, 8
 _SAVE_CONF = "A detection ends in its confidence: predict with save_conf=True."
+_TRACKED = "Its last number seems to be a track id, which is no score. "
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class YoloLines:
         values: The numbers between each class id and score, end to end.
         widths: `(N,)` how many of them each line has.
         scores: `(N,)`, or empty for the truth.
+        are_tracked: Whether a track id has been taken off their ends.
     """
 
     lines: Lines
@@ -31,11 +34,48 @@ class YoloLines:
     values: FloatArray
     widths: IntArray
     scores: FloatArray
+    are_tracked: bool = False
 
     @classmethod
-    def parse(cls, lines: Lines, *, has_scores: bool) -> "YoloLines":
-        numbers = lines.places.numbers(lines.words)
-        counts = np.fromiter(map(len, lines.words), np.int64)
+    def of_objects(cls, lines: Lines) -> "YoloLines":
+        """A line that a file repeats is one object, as it is when Ultralytics trains on it."""
+        numbers, counts = _numbers(lines)
+        with np.errstate(over="ignore"):
+            packed = numbers.astype(np.float32).tobytes()
+        rows = (packed[a:b] for a, b in pairwise((prefix_sums(counts) * 4).tolist()))
+        seen: dict[tuple[int, bytes], int] = {}
+        for at, key in enumerate(zip(lines.places.file.tolist(), rows, strict=True)):
+            seen.setdefault(key, at)
+        if len(seen) < len(counts):
+            lines = lines.take(np.array(list(seen.values())))
+            numbers, counts = _numbers(lines)
+        return cls._parse(lines, numbers, counts, has_scores=False)
+
+    @classmethod
+    def of_detections(cls, lines: Lines) -> "YoloLines":
+        """A tracker writes its id after the confidence, or with none in its place."""
+        numbers, counts = _numbers(lines)
+        lasts = np.cumsum(counts) - 1
+        with np.errstate(invalid="ignore"):
+            is_id = (numbers[lasts] >= 1) & (numbers[lasts] % 1 == 0) & (counts > 1 + _BOX)
+        # A confidence can be 1, and a logit anything. But a box has no room for a seventh number.
+        is_beyond = (numbers[lasts] > 1) | (counts == 3 + _BOX)
+        if not (is_id & is_beyond).any() or ((numbers[lasts] > 1) & ~is_id).any():
+            return cls._parse(lines, numbers, counts, has_scores=True)
+        _refuse_any(
+            lines,
+            is_id & (counts == 2 + _BOX) & is_beyond,
+            f"the last number seems to be a track id, which is no score. {_SAVE_CONF} If it is a "
+            "percentage, divide it by 100.",
+        )
+        is_id &= counts > 2 + _BOX
+        untracked = np.delete(numbers, lasts[is_id]), counts - is_id
+        return replace(cls._parse(lines, *untracked, has_scores=True), are_tracked=True)
+
+    @classmethod
+    def _parse(
+        cls, lines: Lines, numbers: FloatArray, counts: IntArray, *, has_scores: bool
+    ) -> "YoloLines":
         ends = np.cumsum(counts)
         firsts, lasts = ends - counts, ends - 1 if has_scores else ends[:0]
         ids, widths = numbers[firsts], counts - 1 - has_scores
@@ -59,6 +99,10 @@ class YoloLines:
         widths = np.unique(self.widths)
         return int(widths[0]) if len(widths) == 1 else 0
 
+    @property
+    def _score_hint(self) -> str:
+        return _TRACKED * self.are_tracked + _SAVE_CONF
+
     def evident_keypoint_shape(self) -> KeypointShape | None:
         """Of objects whose every third number is a visibility, as no polygon's would be."""
         points, rest = divmod(self.common_width - _BOX, 3)
@@ -78,7 +122,7 @@ class YoloLines:
             if extra in (2 * points, 3 * points):
                 return points, extra // points
             if extra == 3 * points - 1:
-                raise self.lines.refuse(0, f"this is a pose without a score. {_SAVE_CONF}")
+                raise self.lines.refuse(0, f"this is a pose without a score. {self._score_hint}")
         is_odd_triples = extra % 6 == 3 and len(self.widths) > 1
         return (extra // 3, 3) if is_odd_triples and truth.masks is None else None
 
@@ -89,9 +133,9 @@ class YoloLines:
         if keypoint_shape is not None:
             return self._with_poses(annotations, sizes, keypoint_shape)
         hint = (
-            _SAVE_CONF
+            self._score_hint
             if len(self.scores)
-            else "The truth has no scores, and poses need a `kpt_shape`."
+            else "The truth has no scores or track ids, and poses need a `kpt_shape`."
         )
         _refuse_any(
             self.lines,
@@ -170,6 +214,11 @@ class YoloLines:
             f"Every line of {origin} has four corners, which were read as a polygon. If they are "
             "rotated boxes, these are not the metrics of rotated boxes.",
         )
+
+
+def _numbers(lines: Lines) -> tuple[FloatArray, IntArray]:
+    """The numbers of all lines, end to end, and how many each line has."""
+    return lines.places.numbers(lines.words), np.fromiter(map(len, lines.words), np.int64)
 
 
 def _polygons(points: FloatArray, starts: IntArray) -> list[list[FloatArray] | None]:

@@ -65,7 +65,8 @@ def autolog(*, disable: bool = False, **options: Any) -> None:
 
     Args:
         disable: Undo everything.
-        options: `register`, `truth`, `class_map`, `class_names`, and those of `evaluate` and `log`.
+        options: `register`, `truth`, `class_map`, `class_names`, `dataset_size`, and those of
+            `evaluate` and `log`.
             `register` is a `Gate` for the best checkpoint.
             `truth` replaces the data loader's targets: one source, or a dict of them by prefix.
             `iou_type` logs that type alone, in place of the model's boxes, masks and poses.

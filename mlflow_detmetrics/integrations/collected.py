@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..data.batch import Batch, PerImage
+from ..data.rows import Batch
+from ..data.sampling import Sampling
 
 
 class Series(NamedTuple):
@@ -15,10 +16,11 @@ class Series(NamedTuple):
 
 
 class Collected:
-    """One rank's share."""
+    """One rank's share. `sampling` is by prefix."""
 
     def __init__(self) -> None:
         self.batches: dict[Series, list[Batch]] = defaultdict(list)
+        self.sampling: dict[str, Sampling] = {}
         self._spoilt: set[tuple[str | None, str | None]] = set()
 
     def spoil(self, prefix: str | None, iou_type: str | None) -> None:
@@ -39,9 +41,3 @@ def sound_series(shares: Sequence[Collected]) -> dict[Series, list[list[Batch]]]
         for series in dict.fromkeys(series for share in shares for series in share.batches)
         if not any(share.is_spoilt(series) for share in shares)
     }
-
-
-def are_identified(predictions: PerImage, targets: PerImage | None) -> bool:
-    """Whether a batch says which images it holds, so that a repeat can be told."""
-    images = [*predictions, *(targets or ())]
-    return any(image.get("image_id") is not None or image.get("file_name") for image in images)

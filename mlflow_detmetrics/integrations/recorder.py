@@ -5,17 +5,20 @@ import traceback
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 
-from ..api.distributed import gather, in_sampler_order, rank
-from ..api.evaluator import BatchScorer
+from ..api.batch_scorer import BatchScorer
+from ..api.distributed import gather, rank
 from ..api.result import Result
-from ..data.batch import Batch, PerImage, read_batch
-from ..data.truth import ClassNames, names_by_id
+from ..data.batch import read_batch
+from ..data.class_names import ClassNames, names_by_id
+from ..data.per_image import PerImage
+from ..data.sampling import Sampling, Shares, Turns
 from ..errors import InputError
 from ..tracking.address import current_address, without_credentials
 from ..tracking.logbook import Logbook
 from ..tracking.logging import finish_logbook, logbook_for
 from .checkpoints import Checkpoints, Evaluated
 from .collected import Collected, Series, sound_series
+from .naming import Naming
 from .registration import register_checkpoint
 from .settings import Settings
 from .weights import Weights
@@ -43,6 +46,7 @@ class Recorder:
         self.own_run_id: str | None = None
         self.checkpoints = Checkpoints()
         self._collected = Collected()
+        self._naming = Naming(self.say_once)
         self._gate_is_checked = False
         self._logbooks: set[Logbook] = set()
         self._said: set[Hashable] = set()
@@ -80,6 +84,10 @@ class Recorder:
     def begin_evaluation(self) -> None:
         self._collected = Collected()
 
+    def set_sampling(self, split: str, dataset_size: int | None, turns: Turns = "images") -> None:
+        """Say how this evaluation deals `split` out to the ranks, which shows the padding."""
+        self._collected.sampling[self.settings.prefix_of(split)] = Sampling(dataset_size, turns)
+
     def update(
         self,
         split: str,
@@ -95,7 +103,7 @@ class Recorder:
             if targets is None and not has_truth:
                 raise InputError(f"{split} has no targets, and autolog has no truth= for it.")
             if batch := read_batch(
-                predictions, targets, box_format, [iou_type], keep_objects=not has_truth
+                predictions, targets, box_format, [iou_type], has_truth=has_truth
             ):
                 self._collected.batches[Series(prefix, iou_type)].append(batch)
 
@@ -172,18 +180,19 @@ class Recorder:
             except InputError as error:
                 self._say(f"{error} Training goes on, but this gate cannot register its model.")
 
-    def _score(self, series: Series, shards: list[list[Batch]]) -> Result:
-        names = self.settings.class_names or names_by_id(self.class_names)
+    def _score(self, series: Series, shards: Shares) -> Result:
         scorer = BatchScorer(
             protocol=self.settings.protocol(series.iou_type, self.keypoint_sigmas),
             truth=self.settings.truths.get(series.prefix),
-            class_names=names,
-            class_map=self.settings.class_map_for(series.prefix, names),
+            class_names=self.settings.class_names or self.class_names,
+            class_map=self.settings.class_map,
             origin=f"the data loader's targets ({self.framework})",
         )
-        batches = in_sampler_order(shards, None)
-        result = scorer.score(batches)
-        if not len(result.predictions) and any(any(each.detections.counts) for each in batches):
+        size, turns = self._collected.sampling.get(series.prefix, Sampling())
+        size = self.settings.dataset_sizes.get(series.prefix) or size
+        epoch = scorer.join(shards, Sampling(size, turns))
+        result = self._naming.fitted(scorer, epoch).score(epoch)
+        if not len(result.predictions) and len(epoch.detections.boxes):
             self.say_once("No predicted class is among the truth's, so mAP is 0. Pass class_map.")
         return result
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from ..analysis.gate import Gate
 from ..api.reading import read_truth
-from ..data.ids import Id
-from ..data.joining import ClassMap
+from ..data.class_names import names_by_id
+from ..data.sampling import check_dataset_size
 from ..data.truth import Truth
 from ..engine.protocol import Protocol
 from ..engine.settings import make_protocol
 from ..errors import InputError, quote
-from ..formats.names import NamesSource, read_names
+from ..formats.names import ClassMapSource, NamesSource, read_class_map, read_names
 from ..tracking.keys import check_prefix, full_prefix
 from ..tracking.logbook import LogOptions
 
@@ -29,6 +29,8 @@ class Settings:
             which is for the validation split, or a dict of such by prefix.
         class_map: The truth's id or name for each of the model's class ids.
         class_names: In place of the model's or the data set's.
+        dataset_size: As for `Evaluator`, where no sampler tells it: for the validation split, or a
+            dict by prefix.
         prefix: In place of `val`.
         run_id: In place of the framework's run or the active one.
         synchronous, score_threshold, evidence, embed_photos, photos: As for `log`.
@@ -41,8 +43,9 @@ class Settings:
         *,
         register: Gate | None = None,
         truth: Any = None,
-        class_map: ClassMap | None = None,
+        class_map: ClassMapSource | None = None,
         class_names: NamesSource | None = None,
+        dataset_size: int | Mapping[str, int] | None = None,
         prefix: str = "val",
         run_id: str | None = None,
         synchronous: bool = False,
@@ -57,7 +60,15 @@ class Settings:
         by_prefix = isinstance(truth, Mapping) and "annotations" not in truth
         sources = truth if by_prefix else {} if truth is None else {prefix: truth}
         self.truths: dict[str, Truth] = {key: read_truth(source) for key, source in sources.items()}
-        self._class_map, self.class_names = class_map, read_names(class_names)
+        self.class_map, self.class_names = (
+            read_class_map(class_map),
+            names_by_id(read_names(class_names)),
+        )
+        self.dataset_sizes = (
+            dataset_size if isinstance(dataset_size, Mapping) else {prefix: dataset_size}
+        )
+        for size in self.dataset_sizes.values():
+            check_dataset_size(size)
         self.prefix, self.run_id, self.synchronous = prefix, run_id, synchronous
         self.log_options = LogOptions(
             score_threshold=score_threshold,
@@ -100,16 +111,6 @@ class Settings:
 
     def has_truth(self, split: str) -> bool:
         return self.prefix_of(split) in self.truths
-
-    def class_map_for(self, prefix: str, names: Mapping[Id, str]) -> ClassMap | None:
-        """The user's, or else by name, if `names` has every class with objects in the truth."""
-        if self._class_map is not None or (truth := self.truths.get(prefix)) is None:
-            return self._class_map
-        ids = dict(zip(truth.classes.labels, truth.classes.ids, strict=True))
-        needed = {truth.classes.labels[label] for label in set(truth.label.tolist())}
-        if not needed or not needed <= set(names.values()):
-            return None
-        return {key: ids[name] for key, name in names.items() if name in ids}
 
     def _checked_gate(self, gate: Gate) -> Gate:
         """The gate, aimed at what will be logged, with its keys checked as far as they can be."""

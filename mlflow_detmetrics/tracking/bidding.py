@@ -2,6 +2,7 @@
 
 from mlflow import MlflowClient
 
+from ..analysis.alignment import in_order_of
 from ..analysis.comparison import why_incomparable
 from ..analysis.gate import Gate, Holder
 from ..api.judging import challenge
@@ -21,8 +22,9 @@ def holder_of(client: MlflowClient, gate: Gate, result: Result) -> Holder | None
         theirs = result_of(client, version)
     except InputError as error:
         return Holder(str(version.version), None, str(error).rstrip("."))
-    obstacle = why_incomparable(theirs, result)
-    return Holder(str(version.version), None if obstacle else theirs, obstacle)
+    if obstacle := why_incomparable(theirs, result):
+        return Holder(str(version.version), None, obstacle)
+    return Holder(str(version.version), in_order_of(result, theirs))
 
 
 def bid(

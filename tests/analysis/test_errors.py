@@ -132,6 +132,8 @@ def plain_breakdown(truth, predictions):
 
     counts = Counter(fate for fate, _ in fates) + Counter(missed=len(missed))
     gains = [max(mean_ap(kind) - mean_ap(None), 0) if objects else None for kind in KINDS]
+    if len(missed) == len(objects):  # Without them, there is nothing to average.
+        gains[KINDS.index("missed")] = None
     return [counts[kind] for kind in KINDS], gains
 
 
@@ -148,7 +150,7 @@ def test_any_scene_equals_a_plain_loop(scene):
 def test_empty_sides():
     empty = a_truth([], images=[1], classes={1: "cat"})
     assert breakdown(empty, [a_detection()])["background"] == (1, None, {"cat": 1})
-    assert breakdown(a_truth([an_object()]), [])["missed"] == (1, 0, {"class 1": 1})
+    assert breakdown(a_truth([an_object()]), [])["missed"] == (1, None, {"class 1": 1})
     assert column(breakdown(empty, []), "count") == [0] * 6
 
 

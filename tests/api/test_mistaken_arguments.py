@@ -56,8 +56,8 @@ def test_run_in_place_of_its_id(result, store):
         dm.log(result, run_id=run)
 
 
-def test_frame_is_refused_with_a_cure_that_works():
+def test_a_frame_with_other_columns_is_refused_with_a_cure_that_works():
     frame = pd.DataFrame(FOUND)
-    with pytest.raises(dm.InputError, match=r'to_dict\("records"\)'):
-        dm.evaluate(TRUTH, frame)
-    assert dm.evaluate(TRUTH, frame.to_dict("records")).summary["mAP_50"] == pytest.approx(1)
+    with pytest.raises(dm.InputError, match=r"'confidence'.*image_id, category_id, bbox and score"):
+        dm.evaluate(TRUTH, frame.rename(columns={"score": "confidence"}))
+    assert dm.evaluate(TRUTH, frame).summary["mAP_50"] == pytest.approx(1)

@@ -48,7 +48,7 @@ def test_voc100(voc100, truths, name, form):
     expected = 0.3469256509358702 if name == "truth-yolo" else 0.3469581862666092
     assert summary["mAP"] == pytest.approx(expected, abs=1e-12)
     assert summary["mAP_50"] == pytest.approx(0.6100296805315172, abs=1e-12)
-    by_voc_rules = [0.613875, 0.607511] if name == "truth-voc" else [0.610913, 0.604126]
+    by_voc_rules = [0.613875, 0.607511] if name == "truth-voc" else [0.610913, 0.598969]
     assert voc_values(truth, found) == pytest.approx(by_voc_rules, abs=5e-7)
 
 

@@ -77,7 +77,7 @@ def test_an_empty_folder_has_no_detections(tmp_path):
         ("cat 10 20 30 40 .9", "xywh", "scores seem to come last"),
         ("0 .5 .5 .1 .1 .9", "cxcywh", "format='yolo'"),
         ("cat 0,9 1 2 3 4", "xywh", "'0,9' stands where a number"),
-        ("cat .9 5 5 3 4", "xyxy", "line 1 .*width is -2"),
+        ("cat .9 5 5 3 4", "xyxy", "line 1 .*negative in \\[5.0, 5.0, 3.0, 4.0\\].*'xywh'"),
         ("cat .9 1 2 3 4".encode("utf-16"), "xywh", "Save it as UTF-8"),
     ],
 )

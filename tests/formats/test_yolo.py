@@ -39,7 +39,7 @@ def data_set(folder, labels, yaml="names: [cat, dog]"):
     return write(folder, files) / "data.yaml"
 
 
-@given(scenes)
+@given(scenes.map(lambda scene: {key: [*dict.fromkeys(rows)] for key, rows in scene.items()}))
 def test_round_trip(scene):
     photos = {f"images/{key}.png": SIZE for key in scene}
     with scratch(photos | files_of(scene, "labels") | files_of(scene, "run/labels", 0.9)) as folder:

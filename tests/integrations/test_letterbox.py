@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pycocotools import mask as mask_api
 
-from mlflow_detmetrics.integrations.ultralytics.letterbox import Letterbox
+from mlflow_detmetrics.data.letterbox import Letterbox
 
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 

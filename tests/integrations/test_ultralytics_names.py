@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from mlflow_detmetrics.integrations.ultralytics.batches import short_names
+from mlflow_detmetrics.data.file_names import short_names
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from typing import Any
 
 from ...analysis.images import per_image
 from ...analysis.review import Review
-from ...data.catalog import base_name
+from ...data.file_names import base_name
 from ...hooks import hookimpl
 from ..findings import Findings
 

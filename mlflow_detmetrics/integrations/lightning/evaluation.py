@@ -1,17 +1,15 @@
 """One pass over Lightning's validation or test loaders, from which each image is taken once."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ...data.batch import PerImage
+from ...data.per_image import PerImage, as_dicts
 from ...errors import InputError, quote
-from ..collected import are_identified
 from ..recorder import Recorder
 from .metric_observer import MetricObserver, box_format_of, scores_masks
 from .outputs import find_detections, iou_types_in, mentions_boxes
 from .pixels import Detections, OriginalPixels
-from .trainer import loaders, sampler_indices
+from .trainer import dataset_size, loaders
 
 Extract = Callable[[Any, Any], tuple[PerImage, PerImage | None]]
 
@@ -48,7 +46,7 @@ class Evaluation:
         self._box_format = box_format or default_format
         self._wants_masks = bool(extract) or scores_masks(trainer.lightning_module)
         self._loaders, self._loader = loaders(trainer), 0
-        self._indices: dict[tuple[int, str], Iterator[int] | None] = {}
+        self._is_shared = trainer.world_size > 1
         self._taken_from_batch: set[str] = set()
         self._taken: set[str] = set()
         self._waiting: list[tuple[str, Detections, str]] = []
@@ -59,6 +57,8 @@ class Evaluation:
         self.end_batches()
         self._loader, self._taken_from_batch = loader, set()
         self._saw_boxes = self._saw_boxes or mentions_boxes(batch)
+        if self._is_shared:
+            self._recorder.set_sampling(self._split(), dataset_size(self._loaders[loader]))
 
     def read_outputs(self, outputs: Any, batch: Any) -> None:
         self._saw_boxes = self._saw_boxes or mentions_boxes(outputs)
@@ -109,9 +109,6 @@ class Evaluation:
                     self._add(offered[iou_type], iou_type)
 
     def _add(self, detections: Detections, iou_type: str) -> None:
-        if detections.targets and not self._has_truth():
-            targets = self._identified(detections.predictions, detections.targets, iou_type)
-            detections = detections._replace(targets=targets)
         if self._pixels.cannot_convert_yet(detections, iou_type):
             self._waiting.append((self._split(), detections.without_masks(), iou_type))
             return
@@ -139,20 +136,8 @@ class Evaluation:
     def _has_truth(self) -> bool:
         return self._recorder.settings.has_truth(self._split())
 
-    def _identified(self, predictions: PerImage, targets: PerImage, iou_type: str) -> PerImage:
-        """Images without ids get their index in the data set, which shows a sampler's padding."""
-        if (series := (self._loader, iou_type)) not in self._indices:
-            self._indices[series] = sampler_indices(self._loaders[self._loader])
-        indices = self._indices[series]
-        if indices is None or are_identified(predictions, targets):
-            return targets
-        ids = list(islice(indices, len(targets)))
-        if len(ids) < len(targets):
-            raise InputError("There are more images than the sampler drew. Give each an image_id.")
-        return [{**target, "image_id": key} for target, key in zip(targets, ids, strict=True)]
-
 
 def _checked(pair: Any) -> tuple[PerImage, PerImage | None]:
     if not isinstance(pair, Sequence) or len(pair) != 2 or isinstance(pair[0], Mapping):
         raise InputError(f"extract returned {quote(pair)}. Return (predictions, targets).")
-    return pair[0], pair[1]
+    return as_dicts(pair[0], "predictions"), pair[1] and as_dicts(pair[1], "targets")

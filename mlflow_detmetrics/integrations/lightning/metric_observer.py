@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...data.batch import PerImage
+from ...data.per_image import PerImage
 from .pixels import Detections
 
 

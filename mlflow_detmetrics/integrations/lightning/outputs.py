@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ...data.batch import PerImage
+from ...data.per_image import PerImage, as_dicts, is_image
 
 _BOX_KEYS = {"boxes", "bboxes", "bbox", "gt_boxes", "gt_bboxes", "pred_boxes"}
 _SHAPE_KEYS = {"bbox": "boxes", "segm": "masks", "keypoints": "keypoints"}
@@ -14,9 +14,12 @@ def find_detections(outputs: Any) -> tuple[PerImage, PerImage] | None:
     parts = list(outputs.values()) if isinstance(outputs, Mapping) else outputs
     if not isinstance(parts, list | tuple):
         return None
-    lists = list(filter(_is_per_image, parts))
-    predictions = [images for images in lists if "scores" in images[0]]
-    targets = [images for images in lists if "scores" not in images[0]]
+    lists = [as_dicts(part, "outputs") for part in parts if _is_list_of_images(part)]
+    lists = [
+        each for each in lists if all("labels" in image for image in each) and iou_types_in(each)
+    ]
+    predictions = [images for images in lists if all("scores" in image for image in images)]
+    targets = [images for images in lists if not all("scores" in image for image in images)]
     return (predictions[0], targets[0]) if len(predictions) == len(targets) == 1 else None
 
 
@@ -36,8 +39,5 @@ def mentions_boxes(value: Any, depth: int = 4) -> bool:
     return is_container and any(mentions_boxes(part, depth - 1) for part in value[:8])
 
 
-def _is_per_image(value: Any) -> bool:
-    if not isinstance(value, list | tuple) or not value:
-        return False
-    are_labelled = all(isinstance(each, Mapping) and "labels" in each for each in value)
-    return are_labelled and bool(iou_types_in(value))
+def _is_list_of_images(value: Any) -> bool:
+    return isinstance(value, list | tuple) and bool(value) and all(map(is_image, value))

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...data.arrays import FloatArray
-from ...data.batch import PerImage
 from ...data.boxes import to_xywh
+from ...data.per_image import PerImage, stated_format
 from ...data.tensors import to_numpy
 
 _LARGEST_FRACTION = 1.5  # A box can reach over the edge.
@@ -129,8 +129,8 @@ def _scaled_with_poses(image: _Image, box_format: str, gain: FloatArray) -> _Ima
 
 def _scaled(image: _Image, box_format: str, gain: FloatArray) -> _Image:
     rows = to_numpy(image["boxes"])
-    boxes = to_xywh(rows if rows.size else rows.reshape(0, 4), box_format).T
-    return {**image, "boxes": boxes * np.tile(gain, 2)}
+    boxes = to_xywh(rows if rows.size else rows.reshape(0, 4), stated_format(image, box_format)).T
+    return {**image, "boxes": boxes * np.tile(gain, 2), "box_format": "xywh"}
 
 
 def _width_and_height(size: Any) -> FloatArray:

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from torch.utils.data import BatchSampler, DistributedSampler
+from torch.utils.data import DistributedSampler
 
-from ...data.truth import ClassNames
+from ...data.class_names import ClassNames
 from ...tracking.address import Address, current_address
 
 _NAME_ATTRIBUTES = ("class_names", "id2label", "classes")
-_PADDING_SAMPLERS = ("DistributedSampler", "DistributedSamplerWrapper")
 
 
 def logger_address(trainer: Any) -> Address | None:
@@ -36,12 +35,11 @@ def loaders(trainer: Any) -> list[Any]:
     return combined.flattened if combined is not None else []
 
 
-def sampler_indices(loader: Any) -> Iterator[int] | None:
-    """The index of each image that this rank is dealt, if the loader is known to deal in turn."""
-    batches: Any = getattr(loader, "batch_sampler", None)
-    if type(batches) is BatchSampler and type(batches.sampler).__name__ in _PADDING_SAMPLERS:
-        return DistributedSampler.__iter__(batches.sampler)
-    return None
+def dataset_size(loader: Any) -> int | None:
+    """How many images the ranks share, if a `DistributedSampler` deals them out."""
+    owners = loader, getattr(loader, "batch_sampler", None)
+    samplers = (getattr(owner, "sampler", None) for owner in owners)
+    return next((len(s.dataset) for s in samplers if isinstance(s, DistributedSampler)), None)
 
 
 def class_names(trainer: Any) -> ClassNames | None:

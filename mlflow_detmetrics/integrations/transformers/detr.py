@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ...data.batch import PerImage
+from ...data.per_image import PerImage
 from ...errors import InputError
 
 _CURE = "Give the Trainer a TrainerCallback(convert) that returns predictions and targets."

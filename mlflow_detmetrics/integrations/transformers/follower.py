@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import transformers
 
-from ...data.truth import ClassNames
+from ...data.class_names import ClassNames
 from ...tracking.address import current_address
 from ...tracking.keys import key_part
 from ..recorder import Recorder

@@ -1,20 +1,19 @@
 """Reads the batches of an Ultralytics validator, in the original images' pixels."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import count
 from typing import Any
 
 import numpy as np
 
 from ...data.arrays import Array
+from ...data.file_names import short_names
+from ...data.letterbox import Letterbox
 from ...data.polygons import encode_polygon
 from ...engine.settings import make_protocol
 from ..recorder import Recorder
 from ..wrapping import Method, wrap
-from .letterbox import Letterbox
 
 IOU_TYPES = {"detect": ["bbox"], "segment": ["bbox", "segm"], "pose": ["bbox", "keypoints"]}
 
@@ -102,11 +101,3 @@ def _unless_coco(sigmas: Array) -> list[float] | None:
     """The validator has COCO's sigmas in single precision only."""
     coco = make_protocol(iou_type="keypoints").keypoint_sigmas
     return None if len(sigmas) == len(coco) and np.allclose(sigmas, coco) else sigmas.tolist()
-
-
-def short_names(paths: Iterable[str]) -> dict[str, str]:
-    """Each file's name, with no more of its folders than it takes to tell all files apart."""
-    parts = {path: tuple(filter(None, path.split(os.sep))) for path in paths}  # noqa: PTH206
-    files = set(parts.values())
-    depth = next(n for n in count(1) if len({file[-n:] for file in files}) == len(files))
-    return {path: "/".join(file[-depth:]) for path, file in parts.items()}

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...data.arrays import Array, BoolArray, FloatArray
-from ...data.bitmaps import encode_window
-from ...data.tensors import to_numpy
+from .arrays import Array, BoolArray, FloatArray
+from .bitmaps import encode_window
+from .tensors import to_numpy
 
 
 class Letterbox(NamedTuple):
@@ -23,6 +23,13 @@ class Letterbox(NamedTuple):
     canvas: tuple[int, int]
     gain: tuple[float, float]
     margin: tuple[float, float]
+
+    @classmethod
+    def centred(cls, image: tuple[int, int], canvas: tuple[int, int]) -> "Letterbox":
+        """An image that was scaled to fit the canvas, to whole pixels, and put in its middle."""
+        scale = np.divide(canvas, image).min()
+        fitted = np.maximum(np.multiply(image, scale).round(), 1)
+        return cls(image, canvas, tuple(fitted / image), tuple((canvas - fitted) // 2))
 
     def points(self, points: Any) -> FloatArray:
         """`(..., 2)`, clipped to the image."""

@@ -1,0 +1,104 @@
+"""Turns an epoch's batches into a result, for `Evaluator` and for every integration."""
+
+from dataclasses import dataclass, replace
+
+from ..analysis.numbering import refuse_shifted_numbering
+from ..data.annotations import Annotations
+from ..data.catalog import ClassInfo, listed_classes
+from ..data.class_join import ClassMap
+from ..data.class_names import ClassNames, fitted, names_by_id, refuse_misfit
+from ..data.epoch import Epoch, join_shares
+from ..data.ids import Id, distinct_ids, id_order
+from ..data.sampling import Sampling, Shares
+from ..data.truth import Truth, build_truth
+from ..engine.protocol import Protocol
+from ..errors import InputError, counted
+from .joining import join_predictions
+from .result import Result
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchScorer:
+    """How to score.
+
+    Attributes:
+        class_names: Of the targets' labels. With a `truth`, those of the model's.
+    """
+
+    protocol: Protocol
+    truth: Truth | None
+    class_names: ClassNames | None
+    class_map: ClassMap | None
+    origin: str = "the data loader's targets"
+
+    def join(self, shares: Shares, sampling: Sampling) -> Epoch:
+        """Each image once."""
+        listed = [*names_by_id(self.class_names), *names_by_id(self.class_map)]
+        listed += () if self.truth is None else self.truth.classes.ids
+        return join_shares(
+            shares, sampling, self.origin, classes=listed, needs_ids=self.truth is not None
+        )
+
+    def score(self, epoch: Epoch) -> Result:
+        if self.truth is None:
+            truth, detections, notes = self._truth_of(epoch), epoch.detections, epoch.notes
+        else:
+            truth, detections = self.truth, self._named(epoch.detections, self.truth)
+            notes = epoch.notes + _unseen_notes(epoch, truth)
+        predictions = join_predictions(detections, truth, self.class_map)
+        predictions = replace(
+            predictions, notes=(*notes, *predictions.notes), box_format=epoch.box_format
+        )
+        return Result(truth, predictions, self.protocol)
+
+    def _named(self, detections: Annotations, truth: Truth) -> Annotations:
+        """The model's names stand in where its output has none, if the truth knows any of them."""
+        names = names_by_id(self.class_names)
+        if detections.classes or not any(map(truth.class_finder.knows, names.values())):
+            return detections
+        return replace(detections, classes=listed_classes(names))
+
+    def _truth_of(self, epoch: Epoch) -> Truth:
+        objects, detections = epoch.objects, epoch.detections
+        assert objects is not None
+        own = {entry.id: entry.name for entry in objects.classes or ()}
+        names = self.class_names
+        if not (names or own or self.class_map is not None):
+            names = epoch.model_names
+        ids = {*distinct_ids(objects.class_ids), *names_by_id(names)}
+        if self.class_map is None and not (detections.classes and (names or own)):
+            ids |= self._predicted_classes(epoch, names)
+        classes = [ClassInfo(key, own.get(key, "")) for key in ids]
+        return build_truth(replace(objects, classes=classes), names)
+
+    def _predicted_classes(self, epoch: Epoch, names: ClassNames | None) -> set[Id]:
+        """With no list of classes, a class that is only predicted is a class too."""
+        assert epoch.objects is not None
+        labelled, predicted = labels_in(epoch)
+        if predicted <= labelled:
+            return set()
+        by_id = names_by_id(names)
+        if not by_id or min(labelled, key=id_order, default=None) not in predicted:
+            unnamed = build_truth(replace(epoch.objects, classes=None))
+            refuse_shifted_numbering(epoch.detections, unnamed)
+        if names and fitted(by_id, labelled, predicted) != by_id:
+            refuse_misfit(names, labelled | predicted, "the targets and predictions")
+        return set() if names else predicted
+
+
+def labels_in(epoch: Epoch) -> tuple[set[Id], set[Id]]:
+    """The class ids of the targets, and those of the predictions."""
+    labelled = distinct_ids(epoch.objects.class_ids) if epoch.objects else ()
+    return set(labelled), set(distinct_ids(epoch.detections.class_ids))
+
+
+def _unseen_notes(epoch: Epoch, truth: Truth) -> list[str]:
+    if (unseen := len(truth.images) - len(epoch.images)) <= 0:
+        return []
+    if epoch.odd_repeats and epoch.objects is None:
+        raise InputError(
+            f"{counted(epoch.odd_repeats, 'image')} came with an image_id that had come before, "
+            f"while {unseen:,} of the truth's never came. Do the ids restart in each batch? Give "
+            "each image its id in the truth."
+        )
+    return [f"{counted(unseen, 'image')} of the truth never came, and count as empty."]

@@ -1,0 +1,67 @@
+"""Folders with a file for each image: which files count, and which image each stands for."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..data.catalog import ImageInfo
+from ..data.file_names import base_name, composed, short_names, stem
+from ..data.ids import as_id
+from ..errors import InputError, quote
+from .files import files_in, short_name
+
+_SPLIT = re.compile(r"(\w+_)?(train(ing|val)?|val(id|idation)?|test(ing)?)([\d_-].*)?", re.I)
+
+
+def files_below(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
+    """The files in `folder` and its subfolders, by their paths from there."""
+    return by_path(files_in(folder, suffixes, deep=True), folder)
+
+
+def by_path(files: Iterable[Path], root: Path) -> dict[str, Path]:
+    depth = len(root.parts)
+    return {"/".join(file.parts[depth:]): file for file in files}
+
+
+def is_root_of_splits(names: Collection[str]) -> bool:
+    """Whether all these files are in subfolders, some of which are named like splits."""
+    folders = {name.rpartition("/")[0] for name in names}
+    parts = {part for folder in folders for part in folder.split("/")}
+    return "" not in folders and len(folders) > 1 and any(map(_SPLIT.fullmatch, parts))
+
+
+def refuse_namesakes(files: Iterable[Path]) -> None:
+    """Within one folder, images are told apart by their stems."""
+    found: dict[tuple[str, ...], Path] = {}
+    for file in files:
+        if (first := found.setdefault((*file.parts[:-1], stem(file.name)), file)) != file:
+            raise InputError(
+                f"{short_name(first)} and {short_name(file)} share the name "
+                f"{quote(stem(file.name))}, by which images are told apart. Rename one of them."
+            )
+
+
+def identified(images: Sequence[ImageInfo], *, keep_folders: bool = False) -> list[ImageInfo]:
+    """Gives ids to images that are named by their paths: their stems, unless those repeat."""
+    stems = [stem(image.name) for image in images]
+    if len(set(stems)) == len(stems):
+        return [
+            replace(
+                image, id=as_id(key), name=image.name if keep_folders else base_name(image.name)
+            )
+            for image, key in zip(images, stems, strict=True)
+        ]
+    # An id always has a folder, so that a bare file name cannot pass for one.
+    paths = [composed(f"./{image.name}") for image in images]
+    ids = short_names(paths)
+    if len(ids) < len(paths):
+        twice = next(
+            image.name for image, path in zip(images, paths, strict=True) if not ids.pop(path, None)
+        )
+        raise InputError(f"The image {quote(twice)} is listed twice. Keep one of the two.")
+    return [
+        replace(image, id=ids[path] if "/" in ids[path] else path)
+        for image, path in zip(images, paths, strict=True)
+    ]

@@ -1,0 +1,35 @@
+"""Reads predictions from a pandas or polars frame with the columns of COCO's results."""
+
+from typing import Any
+
+from ..data.annotations import Annotations
+from ..errors import InputError, examples
+from ..hooks import hookimpl
+from . import coco
+from .coco_schema import Detection
+from .request import ReadRequest
+
+
+@hookimpl
+def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
+    if type(source).__name__ != "DataFrame" or not request.is_for("coco", recognised=True):
+        return None
+    if request.truth is None:
+        raise InputError(
+            "The truth is a frame. Only predictions are read from one, and come second."
+        )
+    if len(source) and not {"image_id", "score"} <= {*source.columns}:
+        raise InputError(
+            f"The predictions are a frame with the columns {examples(source.columns, 12)}. Give "
+            "those of COCO's results: image_id, category_id, bbox and score."
+        )
+    names = [name for name in Detection.__struct_fields__ if name in source.columns]
+    rows = zip(*(_cells(source[name]) for name in names), strict=True)
+    return coco.detmetrics_read([dict(zip(names, row, strict=True)) for row in rows], request)
+
+
+def _cells(column: Any) -> list[Any]:
+    """Plain values, with None in an empty cell."""
+    if hasattr(column, "isna") and column.isna().any():
+        column = column.astype(object).where(column.notna(), None)
+    return [cell.tolist() if hasattr(cell, "tolist") else cell for cell in column.to_list()]
