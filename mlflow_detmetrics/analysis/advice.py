@@ -43,6 +43,9 @@ def advise(review: Review) -> list[Advice]:
 
 def _errors(review: Review) -> Iterator[Advice]:
     overlap, ranked = review.result.protocol.overlap_name, costliest(review.errors)
+    if review.errors["missed"].gain is None:
+        yield Advice("errors", "Every object is missed.", _without_a_culprit(review))
+        return
     least = max(_SLIGHT_GAIN, (ranked[0][1].gain or 0) / 2)
     notable = [(kind, error) for kind, error in ranked[:2] if (error.gain or 0) >= least]
     for rank, (kind, error) in zip(

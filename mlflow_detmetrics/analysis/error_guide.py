@@ -49,7 +49,8 @@ ERROR_KINDS = {
 
 
 def costliest(errors: dict[str, ErrorKind]) -> list[tuple[str, ErrorKind]]:
-    return sorted(errors.items(), key=lambda each: -(each[1].gain or 0))
+    """A gain that is undefined, since the fix would leave no objects, comes first."""
+    return sorted(errors.items(), key=lambda each: -(1 if each[1].gain is None else each[1].gain))
 
 
 def commonest_classes(error: ErrorKind) -> list[str]:

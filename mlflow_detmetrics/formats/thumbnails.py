@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..data.catalog import ImageInfo
-from ..data.file_names import PHOTO_SUFFIXES, FileIndex, has_suffix
+from ..data.file_names import PHOTO_SUFFIXES, FileIndex, folders_of, has_suffix
 from ..data.truth import Truth
 from ..errors import InputError, quote
 from .folders import by_path
@@ -69,8 +69,10 @@ class Album:
         if not has_suffix(name, _LABEL_SUFFIXES):
             yield self._folder / name.replace("\\", "/")
         paths, index = self._index
-        if len(found := index.find(name)) == 1:
-            yield self._folder / paths[found[0]]
+        found = [paths[at] for at in index.find(name)]
+        # A namesake in another subfolder is another photo.
+        if len(found) == 1 and len({*folders_of(name)[:1], *folders_of(found[0])[:1]}) < 2:
+            yield self._folder / found[0]
 
     @cached_property
     def _index(self) -> tuple[list[str], FileIndex]:
