@@ -33,7 +33,8 @@ def diagnose(result: Evaluation) -> list[str]:
         if result.protocol.iou_type == "bbox":
             notes.append(_better_boxes(*sample_of(result.predictions, result.truth)))
         shifted = better_numbering(result.predictions, result.truth)
-        notes.append(shifted and shifted[0].upper() + shifted[1:])
+        mapped = "If a class_map or names have set these ids, correct those instead."
+        notes.append(shifted and f"{shifted[0].upper()}{shifted[1:]} {mapped}")
     return [note for note in notes if note]
 
 

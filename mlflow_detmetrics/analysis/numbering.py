@@ -39,9 +39,11 @@ def refuse_other_names(annotations: Annotations, truth: Truth) -> None:
     """Raise if a name that the truth lacks seems to stand for a class that no other name does."""
     finder, labels = truth.class_finder, truth.classes.labels
     names = {entry.id: entry.name for entry in annotations.classes or () if entry.name}
-    found = {key: finder.named(name, key) for key, name in names.items()}
+    found = {entry.id: finder.of(entry) for entry in annotations.classes or ()}
     free = sorted({*np.flatnonzero(finder.objects).tolist()} - {*found.values()})
-    strangers = [key for key in distinct_ids(annotations.class_ids) if found.get(key) == UNKNOWN]
+    strangers = [
+        key for key in distinct_ids(annotations.class_ids) if key in names and found[key] == UNKNOWN
+    ]
     if not (free and strangers):
         return
     by_letters = {_letters(labels[at]): at for at in free}
@@ -96,12 +98,7 @@ def ultralytics_numbering(annotations: Annotations, truth: Truth) -> Numbering |
 def reordering_notes(annotations: Annotations, truth: Truth) -> tuple[str, ...]:
     """A warning, if the model's classes fit the objects far better in some other order."""
     votes, sampled, _ = _votes(_in_own_classes(annotations, truth), truth)
-    reading: dict[Id, Id] = {}
-    for (said, meant), _ in votes.most_common():
-        if said not in reading and meant not in reading.values():
-            reading[said] = meant
-    as_given = sum(count for (said, meant), count in votes.items() if said == meant)
-    reordered = sum(votes[pair] for pair in reading.items())
+    as_given, reordered = _as_given_and_reordered(votes)
     if reordered <= max(_convincing(as_given, votes, sampled), 4 * _CONVINCING_OBJECTS):
         return ()
     return (
@@ -111,11 +108,40 @@ def reordering_notes(annotations: Annotations, truth: Truth) -> tuple[str, ...]:
     )
 
 
-def fits_as_given(annotations: Annotations, truth: Truth) -> bool:
-    """Whether most of the model's ids fall mainly on the truth's class of the same id."""
-    votes, _, _ = _votes(_in_own_classes(annotations, truth), truth)
-    mainly = dict(pair for pair, _ in reversed(votes.most_common()))
-    return not mainly or sum(said == meant for said, meant in mainly.items()) > len(mainly) / 2
+def is_in_another_order(annotations: Annotations, truth: Truth) -> bool:
+    """Whether the model's ids fit the objects far better in some other order, on any evidence."""
+    votes, sampled, located = _votes(_in_own_classes(annotations, truth), truth)
+    as_given, reordered = _as_given_and_reordered(votes)
+    return not may_be_chance(located) and reordered > _convincing(as_given, votes, sampled)
+
+
+def refuse_misleading_names(annotations: Annotations, truth: Truth) -> None:
+    """Raise if the ids fit the objects far better than the names that a file gives them."""
+    names = {entry.id: entry.name for entry in annotations.classes or () if entry.name}
+    found = {entry.id: truth.class_finder.of(entry) for entry in annotations.classes or ()}
+    if all(at == truth.classes.index.get(key) for key, at in found.items()):
+        return
+    votes, sampled, _ = _votes(_in_own_classes(annotations, truth), truth)
+    meant = {key: truth.classes.ids[at] for key, at in found.items() if at != UNKNOWN}
+    by_name, by_id = sum(votes[pair] for pair in meant.items()), _as_given_and_reordered(votes)[0]
+    if by_id >= _CONVINCING_OBJECTS and by_id > _convincing(by_name, votes, sampled):
+        raise InputError(
+            f"A names file near {annotations.origin} calls its classes {as_code(names)}. "
+            f"By those names, {by_name:,} of {votes.total():,} located objects get their class; by "
+            f"the truth's ids, {by_id:,} do. Pass the model's names as `class_map` (--class-map)."
+        )
+
+
+def _as_given_and_reordered(votes: Counter[tuple[Id, Id]]) -> tuple[int, int]:
+    """How many objects get their class from the ids as they are, and from their best order."""
+    reading: dict[Id, Id] = {}
+    taken: set[Id] = set()
+    for (said, meant), _ in votes.most_common():
+        if said not in reading and meant not in taken:
+            reading[said] = meant
+            taken.add(meant)
+    as_given = sum(count for (said, meant), count in votes.items() if said == meant)
+    return as_given, sum(votes[pair] for pair in reading.items())
 
 
 def _convincing(as_given: int, votes: Counter[tuple[Id, Id]], sampled: int) -> float:

@@ -1,18 +1,19 @@
 """Turns an epoch's batches into a result, for `Evaluator` and for every integration."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from ..analysis.numbering import refuse_shifted_numbering
 from ..data.annotations import Annotations
 from ..data.catalog import ClassInfo, listed_classes
 from ..data.class_join import ClassMap
-from ..data.class_names import ClassNames, fitted, names_by_id, refuse_misfit
+from ..data.class_names import ClassNames, fitted, may_count_from_one, names_by_id, refuse_misfit
 from ..data.epoch import Epoch, join_shares
 from ..data.ids import Id, distinct_ids, id_order
 from ..data.sampling import Sampling, Shares
 from ..data.truth import Truth, build_truth
 from ..engine.protocol import Protocol
-from ..errors import InputError, counted
+from ..errors import InputError, counted, quote
 from .joining import join_predictions
 from .result import Result
 
@@ -41,7 +42,8 @@ class BatchScorer:
 
     def score(self, epoch: Epoch) -> Result:
         if self.truth is None:
-            truth, detections, notes = self._truth_of(epoch), epoch.detections, epoch.notes
+            truth, detections = self._truth_of(epoch), epoch.detections
+            notes = epoch.notes + self._first_name_notes(epoch, truth)
         else:
             truth, detections = self.truth, self._named(epoch.detections, self.truth)
             notes = epoch.notes + _unseen_notes(epoch, truth)
@@ -57,6 +59,17 @@ class BatchScorer:
         if detections.classes or not any(map(truth.class_finder.knows, names.values())):
             return detections
         return replace(detections, classes=listed_classes(names))
+
+    def _first_name_notes(self, epoch: Epoch, truth: Truth) -> list[str]:
+        if isinstance(self.class_names, Mapping | None) or truth.class_finder.objects[:1].any():
+            return []
+        names = names_by_id(self.class_names)
+        if not may_count_from_one(names, set.union(*labels_in(epoch))):
+            return []
+        return [
+            f"No target or prediction has the label 0, which is called {quote(names[0])}. If the "
+            "labels count from 1, give `class_names` as a dict."
+        ]
 
     def _truth_of(self, epoch: Epoch) -> Truth:
         objects, detections = epoch.objects, epoch.detections
@@ -81,7 +94,7 @@ class BatchScorer:
         if not by_id or min(labelled, key=id_order, default=None) not in predicted:
             unnamed = build_truth(replace(epoch.objects, classes=None))
             refuse_shifted_numbering(epoch.detections, unnamed)
-        if names and fitted(by_id, labelled, predicted) != by_id:
+        if names and not isinstance(names, Mapping) and fitted(by_id, labelled, predicted) != by_id:
             refuse_misfit(names, labelled | predicted, "the targets and predictions")
         return set() if names else predicted
 

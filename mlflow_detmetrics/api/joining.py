@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ..analysis.numbering import (
-    fits_as_given,
+    is_in_another_order,
+    refuse_misleading_names,
     refuse_other_names,
     refuse_shifted_numbering,
     reordering_notes,
@@ -45,11 +46,12 @@ def _by_map(annotations: Annotations, truth: Truth, class_map: ClassMap) -> Pred
 
 def _by_name(annotations: Annotations, truth: Truth) -> Predictions:
     predictions = build_predictions(annotations, truth)
-    if len(predictions) < len(annotations.boxes):
+    if annotations.format in _LINE_FORMATS:  # Their names are in another file, which may not fit.
         names = {entry.id: entry.name for entry in annotations.classes or ()}
-        refuse_misfit(
-            names, set(distinct_ids(annotations.class_ids)), annotations.origin, "class_map"
-        )
+        ids = set(distinct_ids(annotations.class_ids))
+        refuse_misfit(names, ids, annotations.origin, "class_map")
+        refuse_misleading_names(annotations, truth)
+    if len(predictions) < len(annotations.boxes):
         refuse_other_names(annotations, truth)
     return predictions
 
@@ -94,11 +96,10 @@ def _numbers_as_names(annotations: Annotations, truth: Truth) -> list[ClassInfo]
     names: dict[Id, Id] = {key: str(key) for key in ids}
     by_name = [finder.named(str(key), key) for key in numbers]
     by_id = [truth.classes.index.get(key) for key in numbers]
-    if not truth.has_class_ids:
-        is_no_name = {*by_name} == {UNKNOWN}
-        # YOLO's ids are places in a list, which may put the name 10 before the name 2.
-        is_place = annotations.format == "yolo" and not fits_as_given(annotations, truth)
-        if len(numbers) == len(ids) and (is_no_name or is_place):
+    if not truth.has_class_ids and len(numbers) == len(ids):
+        # A model's ids are places in a list, which may put the name 10 before the name 2.
+        are_places = {*by_name} == {UNKNOWN} or is_in_another_order(annotations, truth)
+        if are_places:
             raise InputError(
                 f"{annotations.origin} numbers its classes ({examples(ids)}), and {truth.origin} "
                 f"only names them ({examples(truth.classes.labels)}). Pass the model's names in "

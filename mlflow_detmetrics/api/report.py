@@ -79,7 +79,8 @@ def check_report_path(file: Path) -> None:
         if not file.is_file() or file.resolve().suffix.lower() in (".html", ".htm"):
             return
         with file.open("rb") as existing:
-            if existing.read(len(_DOCTYPE)).lower() not in (b"", _DOCTYPE):
+            start = existing.read(len(_DOCTYPE)).lower()
+            if start != _DOCTYPE and (start or file.suffix):  # An empty label file is one too.
                 raise InputError(
                     f"The report would overwrite {quote(str(file))}, which is no HTML page. "
                     "Name another file, such as 'report.html'."

@@ -1,5 +1,6 @@
 """Option values that are more than one word or number."""
 
+import ast
 import json
 import re
 from pathlib import Path
@@ -17,19 +18,26 @@ def numbers(_context: click.Context, _option: click.Parameter, text: str | None)
 
 
 def pairs(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
-    """`0=1,1=2`, or JSON, or the path of a JSON file."""
+    """`0=1,1=2`, or JSON, or a dict as messages show it, or the path of a JSON file."""
     if text is None:
         return None
     try:
         if text.lower().endswith(".json"):
             return json.loads(Path(text).read_bytes())
         if text.lstrip().startswith(("{", "[")):
-            return json.loads(text)
+            return _literal(text)
         return {
             key.strip(): value.strip() for key, value in (p.split("=") for p in text.split(","))
         }
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SyntaxError, TypeError) as error:
         raise click.BadParameter(f"give KEY=VALUE,... or JSON or a .json file ({error}).") from None
+
+
+def _literal(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return ast.literal_eval(text.strip())
 
 
 def class_map(context: click.Context, option: click.Parameter, text: str | None) -> Any:
@@ -45,7 +53,7 @@ def class_names(context: click.Context, option: click.Parameter, text: str | Non
 
 
 def _is_names_file(text: str) -> bool:
-    return text.lower().endswith((".names", ".txt", ".labels", ".yaml", ".yml"))
+    return text.lower().endswith((".names", ".txt", ".labels", ".yaml", ".yml", "notes.json"))
 
 
 def ranges(context: click.Context, option: click.Parameter, text: str | None) -> Any:

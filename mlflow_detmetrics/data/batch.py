@@ -12,12 +12,13 @@ from .arrays import Array
 from .bitmaps import encode_bitmaps
 from .catalog import sliceable
 from .class_names import names_by_id
+from .file_names import stem
 from .ids import Id, as_id
 from .per_image import PerImage, as_dicts, stated_format
 from .rows import Batch, Rows, concatenate_rows, merged_names
 from .tensors import stack_rows, to_numpy, to_python
 
-_OPTIONAL_COLUMNS = {"area": np.nan, "iscrowd": 0, "difficult": 0, "ignore": 0}
+_OPTIONAL_COLUMNS = {"area": np.nan, "iscrowd": 0, "difficult": 0}
 
 
 def read_batch(
@@ -47,9 +48,7 @@ def read_batch(
         for key, default in _OPTIONAL_COLUMNS.items():
             objects.columns[key] = _optional_column(targets, key, default, objects.counts)
     pairs = list(zip(predictions, predictions if targets is None else targets, strict=True))
-    file_names = [
-        str(truth.get("file_name") or found.get("file_name") or "") for found, truth in pairs
-    ]
+    file_names = [_file_name(*pair) for pair in pairs]
     ids = [_image_id(*pair, name) for pair, name in zip(pairs, file_names, strict=True)]
     listed = predictions[0].get("class_names")
     model_names = names_by_id(listed) if isinstance(listed, Mapping) else {}
@@ -94,19 +93,18 @@ def _read_rows(
         poses = [pose_rows(value, role) for value in _values(images, role, "keypoints")]
         _check_counts(role, "keypoints", list(map(len, poses)), counts)
         columns["keypoints"] = np.fromiter(chain.from_iterable(poses), object, len(labels))
-    return Rows(columns, counts, formats.pop(), _row_names(images, role, labels, counts))
+    return Rows(columns, counts, formats.pop(), _row_names(images, labels, counts))
 
 
-def _row_names(images: PerImage, role: str, labels: Array, counts: list[int]) -> dict[Id, str]:
-    """The name of each label, where every row has its class's name beside it."""
-    if any(
-        count and "category_name" not in image for image, count in zip(images, counts, strict=True)
-    ):
+def _row_names(images: PerImage, labels: Array, counts: list[int]) -> dict[Id, str]:
+    """The name of each label, from the images that have a name for each row."""
+    if all("category_name" not in image for image in images):
         return {}
-    names = [np.ravel(image.get("category_name", ())).tolist() for image in images]
-    _check_counts(role, "category_name", list(map(len, names)), counts)
-    pairs = dict.fromkeys(zip(labels.tolist(), chain.from_iterable(names), strict=True))
-    return merged_names({as_id(label): str(name)} for label, name in pairs)
+    pairs: dict[tuple[Any, Any], None] = {}
+    for image, own in zip(images, np.split(labels, np.cumsum(counts)), strict=False):
+        if len(names := np.ravel(image.get("category_name", ())).tolist()) == len(own):
+            pairs |= dict.fromkeys(zip(own.tolist(), names, strict=True))
+    return merged_names({as_id(label): str(name)} for label, name in pairs if name)
 
 
 def pose_rows(value: Any, role: str) -> Array:
@@ -171,6 +169,16 @@ def _image_id(
             "Give both lists in the same order."
         )
     return ids.pop() if ids else file_name or None
+
+
+def _file_name(prediction: Mapping[str, Any], target: Mapping[str, Any]) -> str:
+    ours, theirs = str(target.get("file_name") or ""), str(prediction.get("file_name") or "")
+    if ours and theirs and ours != theirs and stem(ours) != stem(theirs):
+        raise InputError(
+            f"A prediction and its target have different file names: {examples([theirs, ours])}. "
+            "Give both lists in the same order."
+        )
+    return ours or theirs
 
 
 def _fields(target: Mapping[str, Any]) -> dict[str, Any]:

@@ -39,6 +39,15 @@ class ClassFinder:
             "pass their ids as `class_map` (--class-map)."
         )
 
+    def of(self, entry: ClassInfo) -> int:
+        """The position of another source's class. Its id counts only where a name is lacking."""
+        by_id = self.classes.index.get(entry.id)
+        if not entry.name:
+            return by_id
+        is_unnamed = by_id != UNKNOWN and not self.classes.entries[by_id].name
+        by_name = self.named(entry.name, entry.id)
+        return by_id if by_name == UNKNOWN and is_unnamed else by_name
+
     def knows(self, name: str) -> bool:
         return plain(name) in self._by_name[1]
 
@@ -70,11 +79,7 @@ def join_classes(
         own = [ClassInfo(key, _name_in(key, classes)) for key in ids]
     if own is None or not classes.have_names:
         return look_up(annotations, classes.index)
-    positions = (
-        finder.named(entry.name, entry.id) if entry.name else classes.index.get(entry.id)
-        for entry in own
-    )
-    return look_up(annotations, IdIndex(zip((as_id(e.id) for e in own), positions, strict=True)))
+    return look_up(annotations, IdIndex((as_id(each.id), finder.of(each)) for each in own))
 
 
 def look_up(annotations: Annotations, index: IdIndex) -> IntArray:

@@ -31,14 +31,27 @@ def fitted(
     A model may predict a class of its own, such as "no object", so the `labelled` ids decide alone
     where no numbering has the `predicted` ones too.
     """
+    fitting = numberings(names, labelled)
+    return next(
+        (each for each in fitting if predicted <= each.keys()), fitting[0] if fitting else None
+    )
+
+
+def numberings(names: dict[Id, str], labelled: Set[Id]) -> list[dict[Id, str]]:
+    """`names` under each usual numbering that has the `labelled` ids, the likeliest first."""
     if not _counts_from_zero(names):
-        return names
+        return [names]
     in_order = [names[key] for key in range(len(names))]
-    for used in (labelled | predicted, labelled):
-        for ids in _numberings(in_order, labelled):
-            if used <= set(ids):
-                return dict(zip(ids, in_order, strict=True))
-    return None
+    fitting = (ids for ids in _usual_ids(in_order, labelled) if labelled <= set(ids))
+    return [dict(zip(ids, in_order, strict=True)) for ids in fitting]
+
+
+def may_count_from_one(names: dict[Id, str], used: Set[Id]) -> bool:
+    """Whether nothing tells, since neither the first id nor the one after the last is `used`."""
+    return bool(used) and [min(each, key=id_order) for each in numberings(names, used)][:2] == [
+        0,
+        1,
+    ]
 
 
 def refuse_misfit(
@@ -52,7 +65,7 @@ def refuse_misfit(
     numbers: set[Id] = {key for key in ids if isinstance(key, int) and key >= 0}
     if (better := fitted(names, numbers)) == names:
         return
-    if isinstance(class_names, Mapping) and list(better or ()) != list(range(1, len(names) + 1)):
+    if isinstance(class_names, Mapping) and (better is None or 0 in numbers):
         return
     beyond = sorted(numbers - names.keys(), key=id_order)
     cure = f", such as {as_code(better)}" if better else " from each id to its name"
@@ -86,7 +99,7 @@ def _counts_from_zero(names: Mapping[Id, str]) -> bool:
     return bool(names) and names.keys() == set(range(len(names)))
 
 
-def _numberings(names: Sequence[str], labelled: Set[Id]) -> Iterator[Sequence[Id]]:
+def _usual_ids(names: Sequence[str], labelled: Set[Id]) -> Iterator[Sequence[Id]]:
     yield range(len(names))
     if _BACKGROUND.fullmatch(names[0]):  # The list itself has made room for an unused 0.
         return

@@ -10,7 +10,7 @@ from .annotations import Annotations
 from .arrays import Array, BoolArray
 from .boxes import LARGEST_COORDINATE, all_sound, sound
 from .catalog import ImageInfo, listed_classes
-from .ids import Id, id_column
+from .ids import Id, distinct_ids, id_column
 from .padding import without_padding_rows
 from .repeats import first_of_each_id
 from .rows import Batch, Rows, concatenate
@@ -94,7 +94,9 @@ def _annotations(rows: Rows, images: list[ImageInfo], origin: str) -> Annotation
     return Annotations(
         origin=origin,
         images=images,
-        classes=listed_classes(rows.names),
+        classes=listed_classes(
+            rows.names and dict.fromkeys(distinct_ids(columns["labels"]), "") | rows.names
+        ),
         image_ids=id_column(ids, np.arange(len(images)).repeat(rows.counts)),
         class_ids=columns["labels"],
         boxes=columns["boxes"],
@@ -103,7 +105,6 @@ def _annotations(rows: Rows, images: list[ImageInfo], origin: str) -> Annotation
         areas=columns.get("area"),
         crowd=columns.get("iscrowd"),
         difficult=columns.get("difficult"),
-        ignore=columns.get("ignore"),
         boxless=columns["boxless"],
         masks=columns.get("masks"),
         keypoints=list(columns["keypoints"]) if "keypoints" in columns else None,

@@ -10,7 +10,9 @@ _KINDS = "avif bmp dng gif heic heif jfif jp2 jpeg jpg mpo pgm png ppm tif tiff 
 PHOTO_SUFFIXES = frozenset(f".{kind}" for kind in _KINDS.split())
 # These say what a file holds, and not which image it is about.
 _ROLE_FOLDERS = frozenset(["", ".", "..", "images", "labels", "annotations", "jpegimages"])
-UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio puts it before a file's name.
+# Label Studio puts eight random digits before the name of an upload. A date is not that.
+UPLOAD_PREFIX = re.compile(r"^(?!(19|20)\d{6})[0-9a-f]{8}(-|__)")
+_SPLIT = re.compile(r"(?:\w+_)?(train|val|test)(?:val|ing|id|idation)?(?:[\d_-].*)?", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[/\\]")
 
 
@@ -22,8 +24,11 @@ class FileIndex:
         self._ending_in: dict[tuple[str, ...], list[int]] = defaultdict(list)
         self._whole: dict[tuple[str, ...], list[int]] = defaultdict(list)
         self._folders: set[tuple[str, ...]] = set()
-        for at, name in enumerate(self._names):
-            path = spell(_stems(name)[-1]), *folders_of(name)
+        keys = [(at, _stems(name)[-1]) for at, name in enumerate(self._names)]
+        stems = {key for _, key in keys}
+        uploads = ((at, UPLOAD_PREFIX.sub("", key)) for at, key in keys)
+        for at, key in keys + [(at, key) for at, key in uploads if key not in stems]:
+            path = spell(key), *folders_of(self._names[at])
             self._whole[path].append(at)
             for depth in range(1, len(path) + 1):
                 self._ending_in[path[:depth]].append(at)
@@ -40,7 +45,8 @@ class FileIndex:
         found = self._whole.get(path[:depth])
         if not found and depth < len(path) and path[1 : depth + 1] in self._folders:
             return []  # Its folder is a known one, and has no such image.
-        return self._with_suffix(found or self._ending_in[path[:depth]], name)
+        found = found or self._ending_in[path[:depth]]
+        return self._with_suffix([at for at in found if _of_one_split(name, self._names[at])], name)
 
     def namesakes(self, name: str) -> list[int]:
         """The positions of the names that fit if their folders are passed over."""
@@ -70,6 +76,16 @@ def _stems(name: str) -> list[str]:
 def folders_of(name: str) -> list[str]:
     """The folders that tell a file from its namesakes, the innermost first."""
     return [part for part in _SEPARATOR.split(name)[-2::-1] if part.lower() not in _ROLE_FOLDERS]
+
+
+def split_of(folder: str) -> str | None:
+    """`train`, `val` or `test`, for a folder that is named like a split."""
+    return named[1].lower() if (named := _SPLIT.fullmatch(folder)) else None
+
+
+def _of_one_split(*names: str) -> bool:
+    """Splits number their files alike, so `train/1.jpg` must not pass for `val/1.jpg`."""
+    return len({split_of(folder) for name in names for folder in folders_of(name)[:1]} - {None}) < 2
 
 
 def short_names(paths: Iterable[str]) -> dict[str, str]:

@@ -62,7 +62,8 @@ def _positions(names: Mapping[Id, str], files: FileIndex, images: Images) -> dic
             raise InputError(
                 f"The predictions' {quote(name)} could be any of the truth's ids "
                 f"{examples(images.ids[each] for each in (at, *others))}. Give the predictions "
-                "the truth's subfolders: in their file names, or in the folder that holds them."
+                "the truth's subfolders, in their file names or on disk. Of Ultralytics' output, "
+                "only the Results keep them."
             )
         if at != UNKNOWN and (first := taken_by.setdefault(at, key)) != key:
             raise InputError(

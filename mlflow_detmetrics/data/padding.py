@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from ..errors import counted
+from .arrays import Array, BoolArray
 from .ids import Id
 from .rows import Rows
 
@@ -13,16 +14,15 @@ def without_padding_rows(rows: Rows, classes: Collection[Id]) -> tuple[Rows, lis
     """The other rows, and a note.
 
     Padding has a negative label that is none of the listed `classes`. Or it has no score above 0,
-    and a box of four equal numbers that are not above 0.
+    and a `blank` box.
     """
     labels, scores = rows.columns["labels"], rows.columns.get("scores")
     is_padding = labels < 0
     if is_padding.any():
         is_padding &= ~np.isin(labels, [key for key in classes if isinstance(key, int)])
     unscored = np.arange(len(labels)) if scores is None else np.flatnonzero(scores <= 0)
-    boxes = rows.columns["boxes"][unscored]
-    is_blank = (boxes == boxes[:, :1]).all(axis=1) & (boxes[:, 0] <= 0)
-    is_padding[unscored[is_blank & ~rows.columns["boxless"][unscored]]] = True
+    is_blank = blank(rows.columns["boxes"][unscored]) & ~rows.columns["boxless"][unscored]
+    is_padding[unscored[is_blank]] = True
     if not is_padding.any():
         return rows, []
     side = "targets" if scores is None else "predictions"
@@ -31,3 +31,9 @@ def without_padding_rows(rows: Rows, classes: Collection[Id]) -> tuple[Rows, lis
         "label or a blank box."
     )
     return rows.without(is_padding), [note]
+
+
+def blank(boxes: Array) -> BoolArray:
+    """Whether a box is all 0, or all -1 before any scaling. `(N, 4)` -> `(N,)`."""
+    is_negative = (boxes[:, :2] < 0).all(axis=1) & (boxes[:, 2:] <= 0).all(axis=1)
+    return np.logical_or(is_negative, ~boxes.any(axis=1))

@@ -33,12 +33,18 @@ def same_objects(objects: Rows, first: IntArray, second: IntArray) -> BoolArray:
     same = counts[first] == counts[second]
     image = np.repeat(np.arange(same.sum()), counts[first[same]])
     ours, theirs = (objects.of_images(side[same]).as_xywh() for side in (first, second))
+    if _mask_sizes(ours) != _mask_sizes(theirs):  # Each was padded to the size of its own batch.
+        del ours.columns["masks"], theirs.columns["masks"]
     with np.errstate(invalid="ignore", over="ignore"):
         gaps = np.abs(_measures(ours, image) - _measures(theirs, image))
     extent = np.abs(ours.columns["boxes"]).max(initial=1)
     differs = (gaps > min(_MOST_PIXELS, _SHARE_OF_EXTENT * extent)).any(axis=0)
     same[np.flatnonzero(same)[image[differs]]] = False
     return same
+
+
+def _mask_sizes(objects: Rows) -> list[str]:
+    return [repr(mask.get("size")) for mask in objects.columns.get("masks", ())]
 
 
 def _measures(objects: Rows, image: IntArray) -> FloatArray:

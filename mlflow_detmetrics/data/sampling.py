@@ -18,6 +18,7 @@ from .rows import Batch, Rows
 Shares = Sequence[Sequence[Batch]]
 Turns = Literal["images", "batches", "shards"]
 
+_MOST_RANKS = 512  # More are a scheduler's shards, and comparing all their ends would be slow.
 _LARGEST_BATCH = 512  # What is larger is a whole epoch's output, given at once.
 _CURE = "Pass dataset_size=len(dataset), or give each image an image_id."
 
@@ -56,7 +57,7 @@ def most_padding(shares: Shares, sampling: Sampling) -> int:
     if sampling.dataset_size is not None:
         return max(sum(_sizes(shares)) - sampling.dataset_size, 0)
     largest = max(len(batch.image_ids) for share in shares for batch in share)
-    return len(shares) * (1 if sampling.turns == "images" else min(largest, _LARGEST_BATCH)) - 1
+    return len(shares) * (min(largest, _LARGEST_BATCH) if sampling.turns == "batches" else 1) - 1
 
 
 def unpadded(whole: Batch, shares: Shares, sampling: Sampling) -> tuple[IntArray, list[str]]:
@@ -65,25 +66,26 @@ def unpadded(whole: Batch, shares: Shares, sampling: Sampling) -> tuple[IntArray
     size, sizes = sampling.dataset_size, _sizes(shares)
     if size is not None and size < sum(sizes):
         return _cut_to(size, whole.objects, shares, sampling.turns), []
-    if size is None and len(sizes) > 1 and len(set(sizes)) == 1:
+    may_be_ranks = sampling.turns != "shards" or len(sizes) <= _MOST_RANKS
+    if size is None and may_be_ranks and len(sizes) > 1 and len(set(sizes)) == 1:
         return _by_targets(whole, whole.objects, shares, sampling.turns)
     return dealt_order(shares, sampling.turns), []
 
 
 def _cut_to(size: int, objects: Rows, shares: Shares, likeliest: Turns) -> IntArray:
+    total = sum(_sizes(shares))
+    is_one_round = total - size < len(shares)  # As all that `DistributedSampler` adds is.
+    if likeliest == "shards" and is_one_round:
+        ends = _ends_like_starts(objects, shares)
+        if len(ends) == total - size:
+            return np.setdiff1d(dealt_order(shares, "images"), ends, assume_unique=True)
     for turns in _tried(likeliest):
-        if _starts_over(objects, order := dealt_order(shares, turns), size):
+        order = dealt_order(shares, turns)
+        if (is_one_round or turns != "images") and _starts_over(objects, order, size):
             return order[:size]
-    # Shards can be merged in any order. Padding still ends one, and repeats the start of one.
-    offsets = np.unique(prefix_sums(np.array(_sizes(shares))))
-    firsts, lasts = (each.ravel() for each in np.meshgrid(offsets[:-1], offsets[1:] - 1))
-    is_later = (lasts > firsts) | ~np.isin(lasts, firsts)
-    padding = np.unique(lasts[is_later & same_objects(objects, lasts, firsts)])
-    if offsets[-1] - len(padding) == size:
-        return np.delete(np.arange(offsets[-1]), padding)
     raise InputError(
-        f"{offsets[-1]:,} images came, for a data set of {size:,}, and the targets do not show "
-        "which are a sampler's repeats. Check dataset_size, or give each image an image_id."
+        f"{total:,} images came, for a data set of {size:,}, and the targets do not show which "
+        "are a sampler's repeats. Check dataset_size, or give each image an image_id."
     )
 
 
@@ -91,32 +93,64 @@ def _by_targets(
     whole: Batch, objects: Rows, shares: Shares, likeliest: Turns
 ) -> tuple[IntArray, list[str]]:
     """Without the data set's size, an end that repeats the start is padding if it is no chance."""
-    is_merged = likeliest == "shards"
-    tried: list[Turns] = ["images"] if is_merged else _tried(likeliest)
-    doubtful = np.empty(0, np.int64)
-    for turns in tried:
-        order = dealt_order(shares, turns)
-        sizes = np.arange(
-            max(len(order) - most_padding(shares, Sampling(None, turns)), 1), len(order)
+    is_merged, everything = likeliest == "shards", dealt_order(shares, likeliest)
+    # Shards that are alike as wholes may be just that, such as two models' output.
+    tried = _tried(likeliest)[: min(len(shares[0]), 2) if is_merged else None]
+    readings = [_without_repeated_end(objects, shares, turns) for turns in tried]
+    filled = np.array(objects.counts) > 0
+    # The best readings explain the most repeated objects. They can still differ in background.
+    fewest = min(filled[kept].sum() for kept in readings)
+    best = [kept for kept in readings if filled[kept].sum() == fewest]
+    if fewest < filled.sum() and _is_unique_start(objects, best[0], len(filled) - len(best[0])):
+        doubtful = max((np.setxor1d(best[0], kept) for kept in best), key=len)
+        if not len(doubtful):
+            return best[0], []
+        is_harmless = False
+    elif is_merged:  # Nothing says that a sampler was at work, unless just a few images recur.
+        doubtful = _ends_like_starts(objects, shares)
+        is_harmless = not any(
+            _count(objects, at) == 2 < len(filled) for at in doubtful[filled[doubtful]]
         )
-        if turns == "shards":  # Without a sampler, each process has had the whole data set.
-            sizes = np.append(len(order) // len(shares), sizes)
-        sizes = sizes[same_objects(objects, order[sizes], order[:1].repeat(len(sizes)))]
-        size = next((n for n in sizes.tolist() if _starts_over(objects, order, n)), None)
-        if size is not None and _is_unique_start(objects, order[:size], len(order) - size):
-            return order[:size], []
-        if size is not None and turns == tried[0]:
-            doubtful = order[size:]
-    if not len(doubtful):
-        return dealt_order(shares, likeliest), []
+    else:
+        # Background fits many readings, so only the likeliest raises a doubt.
+        doubtful = np.setdiff1d(
+            everything, min(best, key=len) if len(best[0]) < len(filled) else everything
+        )
+        is_harmless = not any(filled[at] or whole.detections.counts[at] for at in doubtful)
     doubt = (
-        f"The targets cannot tell whether {counted(len(doubtful), 'image')} at the end "
-        "should be left out as a sampler's repeats of the first"
+        f"The targets cannot tell whether to leave out {counted(len(doubtful), 'image')} as a "
+        "sampler's repeats"
     )
-    is_blank = not any(objects.counts[at] or whole.detections.counts[at] for at in doubtful)
-    if is_blank or is_merged:  # It changes no number; or there is no sign of a sampler.
-        return dealt_order(shares, likeliest), [f"{doubt}, so all were counted. {_CURE}"]
-    raise InputError(f"{doubt}. {_CURE}")
+    if not is_harmless:
+        raise InputError(f"{doubt}. {_CURE}")
+    return everything, [f"{doubt}, so all were counted. {_CURE}"] if len(doubtful) else []
+
+
+def _ends_like_starts(objects: Rows, shares: Shares) -> IntArray:
+    """In whatever order shards are merged, padding ends one and repeats the start of another."""
+    offsets = prefix_sums(np.array(_sizes(shares[:_MOST_RANKS])))
+    firsts, lasts = (each.ravel() for each in np.meshgrid(offsets[:-1], offsets[1:] - 1))
+    is_later = (lasts > firsts) | ~np.isin(lasts, offsets)
+    return np.unique(lasts[is_later & same_objects(objects, lasts, firsts)])
+
+
+def _without_repeated_end(objects: Rows, shares: Shares, turns: Turns) -> IntArray:
+    """The images in this order, less the longest end that a sampler can have repeated."""
+    order = dealt_order(shares, turns)
+    total, lengths = len(order), {len(batch.image_ids) for share in shares for batch in share}
+    by_batch = turns != "images" and len(lengths) == 1  # Such a sampler fills every batch.
+    most = most_padding(shares, Sampling(None, "batches" if by_batch else "images"))
+    sizes = np.arange(max(total - most, 1), total if by_batch or turns != "batches" else 0)
+    if turns == "shards":  # Without a sampler, each process has had the whole data set.
+        sizes = np.append(total // len(shares), sizes)
+    sizes = sizes[same_objects(objects, order[sizes], order[:1].repeat(len(sizes)))]
+    return order[: next((n for n in sizes.tolist() if _starts_over(objects, order, n)), total)]
+
+
+def _count(objects: Rows, image: int) -> int:
+    """How many images have the objects of this one."""
+    images = np.arange(len(objects.counts))
+    return int(same_objects(objects, images, np.full_like(images, image)).sum())
 
 
 def _starts_over(objects: Rows, order: IntArray, size: int) -> bool:
@@ -145,8 +179,11 @@ def _is_repeat(objects: Rows, later: IntArray, earlier: IntArray) -> bool:
 
 
 def _tried(likeliest: Turns) -> list[Turns]:
-    every: list[Turns] = ["images", "batches", "shards"]
-    return sorted(every, key=lambda turns: turns != likeliest)
+    return (
+        ["batches", "images", "shards"]
+        if likeliest == "batches"
+        else ["images", "batches", "shards"]
+    )
 
 
 def _sizes(shares: Shares) -> list[int]:

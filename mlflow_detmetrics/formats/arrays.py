@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..data.annotations import Annotations
+from ..data.arrays import Array
+from ..data.padding import blank
 from ..data.tensors import exact_up_to, to_numpy
 from ..errors import InputError
 from ..hooks import hookimpl
@@ -15,11 +17,31 @@ _COLUMNS = "image_id, x, y, width, height, score, category_id"
 
 @hookimpl
 def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
-    if not (isinstance(source, np.ndarray) or hasattr(source, "detach")):
+    parts = source if isinstance(source, list | tuple) and source else [source]
+    if not all(isinstance(part, np.ndarray) or hasattr(part, "detach") for part in parts):
         return None
     if request.truth is None:
         raise InputError("The truth is an array, as predictions are. The truth comes first.")
-    rows = to_numpy(source)
+    batches = [_checked(to_numpy(part)) for part in parts]
+    rows = batches[0] if len(batches) == 1 else np.concatenate(batches)
+    scores = np.ascontiguousarray(rows[:, 5])
+    if scores.min(initial=1) <= 0:
+        kept = (scores > 0) | ~blank(rows[:, 1:5])  # A model of fixed output size pads it.
+        rows, scores = rows[kept], scores[kept]
+    annotations = Annotations(
+        origin="the predictions array",
+        image_ids=rows[:, 0],
+        boxes=rows[:, 1:5],
+        scores=scores,
+        class_ids=rows[:, 6],
+        box_format=request.box_format or "xywh",
+    )
+    if batches[0].dtype.kind == "f" and batches[0].dtype != np.float64:
+        _refuse_rounded_ids(annotations, parts[0])
+    return annotations
+
+
+def _checked(rows: Array) -> Array:
     rows = rows.reshape(0, 7) if rows.size == 0 else rows
     if rows.ndim != 2 or rows.shape[1] != 7 or rows.dtype.kind not in "iuf":
         rotated = " Rotated boxes cannot be scored." if rows.shape[1:] == (8,) else ""
@@ -27,17 +49,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
             f"The predictions are an array of shape {rows.shape} and type {rows.dtype}. "
             f"Give numbers of shape (N, 7): {_COLUMNS}.{rotated}"
         )
-    annotations = Annotations(
-        origin="the predictions array",
-        image_ids=rows[:, 0],
-        boxes=rows[:, 1:5],
-        scores=rows[:, 5],
-        class_ids=rows[:, 6],
-        box_format=request.box_format or "xywh",
-    )
-    if rows.dtype.kind == "f" and rows.dtype != np.float64:
-        _refuse_rounded_ids(annotations, source)
-    return annotations
+    return rows
 
 
 def _refuse_rounded_ids(annotations: Annotations, source: Any) -> None:

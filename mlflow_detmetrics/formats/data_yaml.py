@@ -71,7 +71,11 @@ class DataYaml:
     def photos(self, split: str | None) -> list[Path]:
         if (key := self.key_of(split)) is None or key in _Fields.__struct_fields__:
             others = [name for name in ("test", "val", "train") if self.key_of(name)]
-            cure = f"Pass `split` (--split): {examples(others)}" if others else "Add it"
+            cure = (
+                f"Pass `split` (--split): {examples(others)}"
+                if others
+                else "Add it, or give the folder of labels"
+            )
             raise InputError(f"{self.file.name} has no split {quote(split or 'val')}. {cure}.")
         given = _flat(self.document, key, self.file)
         found: list[Path] = []

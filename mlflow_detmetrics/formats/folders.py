@@ -1,18 +1,15 @@
 """Folders with a file for each image: which files count, and which image each stands for."""
 
-import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ..data.catalog import ImageInfo
-from ..data.file_names import base_name, composed, short_names, stem
+from ..data.file_names import base_name, composed, short_names, split_of, stem
 from ..data.ids import as_id
 from ..errors import InputError, quote
 from .files import files_in, short_name
-
-_SPLIT = re.compile(r"(\w+_)?(train(ing|val)?|val(id|idation)?|test(ing)?)([\d_-].*)?", re.I)
 
 
 def files_below(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
@@ -25,11 +22,11 @@ def by_path(files: Iterable[Path], root: Path) -> dict[str, Path]:
     return {"/".join(file.parts[depth:]): file for file in files}
 
 
-def is_root_of_splits(names: Collection[str]) -> bool:
-    """Whether all these files are in subfolders, some of which are named like splits."""
-    folders = {name.rpartition("/")[0] for name in names}
-    parts = {part for folder in folders for part in folder.split("/")}
-    return "" not in folders and len(folders) > 1 and any(map(_SPLIT.fullmatch, parts))
+def splits_in(paths: Collection[str]) -> set[str]:
+    """The splits that subfolders are named after, if all these files are in subfolders."""
+    folders = {path.rpartition("/")[0] for path in paths}
+    parts = () if "" in folders else {part for folder in folders for part in folder.split("/")}
+    return set(filter(None, map(split_of, parts)))
 
 
 def refuse_namesakes(files: Iterable[Path]) -> None:

@@ -18,10 +18,11 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         raise InputError(
             "The truth is a frame. Only predictions are read from one, and come second."
         )
-    if len(source) and not {"image_id", "score"} <= {*source.columns}:
+    is_clear = len({*source.columns}) == len(source.columns)
+    if len(source) and not (is_clear and {"image_id", "score"} <= {*source.columns}):
         raise InputError(
             f"The predictions are a frame with the columns {examples(source.columns, 12)}. Give "
-            "those of COCO's results: image_id, category_id, bbox and score."
+            "those of COCO's results, each once: image_id, category_id, bbox and score."
         )
     names = [name for name in Detection.__struct_fields__ if name in source.columns]
     rows = zip(*(_cells(source[name]) for name in names), strict=True)

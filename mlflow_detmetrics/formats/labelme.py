@@ -21,9 +21,8 @@ from ..hooks import hookimpl
 from .documents import decode, first_keys
 from .drawings import Shape, drawn, ellipse, outline, refuse_as_predictions
 from .files import origin_of, short_name, subfolder_or_self
-from .photos import Photos
 from .request import ReadRequest
-from .sidecars import Sidecar, photo_folder, pictured, reach_of, sidecar_files
+from .sidecars import Sidecar, photos_for, pictured, reach_of, sidecar_files
 
 _NO_OBJECTS = "point", "points", "line", "linestrip", "__ignore__"
 
@@ -65,7 +64,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
 
     passed_over = Counter[str]()
     sidecars, shapes = zip(*(_read_file(*each, passed_over) for each in files.items()), strict=True)
-    photos = Photos(photo_folder(folder, request))
+    photos = photos_for(folder, request)
     images, album, notes = pictured(sidecars, photos, with_background=source.is_dir())
     found = drawn(origin_of(source), images, shapes, request, passed_over=passed_over)
     return replace(found, format="labelme", photos=album, notes=found.notes + notes)

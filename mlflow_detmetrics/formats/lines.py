@@ -10,11 +10,11 @@ import numpy as np
 
 from ..data.arrays import FloatArray, IntArray
 from ..data.catalog import ImageInfo
-from ..data.file_names import PHOTO_SUFFIXES, has_suffix, stem
+from ..data.file_names import PHOTO_SUFFIXES, folders_of, has_suffix, stem
 from ..data.ids import id_column
 from ..errors import InputError, quote
 from .files import files_in, origin_of, read_lines, read_text, short_name
-from .folders import files_below, identified, is_root_of_splits, refuse_namesakes
+from .folders import files_below, identified, refuse_namesakes, splits_in
 from .names import NAMES_FILES
 from .request import ReadRequest
 
@@ -91,17 +91,18 @@ class Lines:
         }
 
 
-def label_files(folder: Path, request: ReadRequest | None = None) -> dict[str, Path]:
+def label_files(folder: Path, request: ReadRequest) -> dict[str, Path]:
     """By their paths from `folder`. Nothing, if it is the root of a data set and not one split."""
-    own = _without_others({file.name: file for file in files_in(folder, (".txt",))})
-    words = (
-        first_words(own) if request is None or not (request.format or request.box_format) else []
-    )
+    files = _without_others(files_below(folder, (".txt",)))
+    is_named = request.format or request.box_format
+    words = [] if is_named else first_words(label_files_in(folder) or files)
     if words and not _is_label_line(words) and not _holds_only_labels(folder):
         return {}
-    files = _without_others(files_below(folder, (".txt",)))
-    if (request is None or request.truth is None) and is_root_of_splits(files):
+    splits, truth = splits_in(files), request.truth
+    if truth is None and len(splits) > 1:
         return {}
+    if truth is not None and splits and not any(folders_of(each.name) for each in truth.images):
+        return {}  # Nothing says which split the truth is.
     refuse_namesakes(files.values())
     return files
 
@@ -114,7 +115,7 @@ def label_files_in(folder: Path) -> dict[str, Path]:
 
 
 def has_label_lines(folder: Path) -> bool:
-    return _is_label_line(first_words(label_files(folder)))
+    return _is_label_line(first_words(label_files(folder, ReadRequest())))
 
 
 def is_label_file(file: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +66,7 @@ def read_class_map(source: ClassMapSource | None) -> ClassMap | None:
 def names_for(labels: Path, truth: Truth | None) -> dict[Id, str]:
     """The names that go with a folder of labels: among them, or else from a file above them.
 
-    For predictions, a file above may be the truth's own or a stranger's, and is then passed over.
+    For predictions, a file above is another program's unless it has some name of the truth's.
     """
     labels = labels.resolve()
     if among := _names_file_in(labels):
@@ -79,10 +80,10 @@ def names_for(labels: Path, truth: Truth | None) -> dict[Id, str]:
         return {}
     if truth is None:
         return names_by_id(read_names(file))
-    if truth.format == "yolo" and truth.photos and truth.photos.is_relative_to(file.parent):
-        return {}
-    names = names_by_id(read_names(file))
-    return names if any(map(truth.class_finder.knows, names.values())) else {}
+    with suppress(InputError):
+        if any(map(truth.class_finder.knows, (names := names_by_id(read_names(file))).values())):
+            return names
+    return {}
 
 
 def class_columns(

@@ -23,8 +23,9 @@ _ON_ITS_SIDE = 5, 6, 7, 8
 class Photos:
     """The photos in a folder and its subfolders. `files` has them by their paths from there."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, are_among_labels: bool = False) -> None:
         self.folder, self.files = folder, files_below(folder, PHOTO_SUFFIXES)
+        self.are_among_labels = are_among_labels
 
     def find(self, name: str) -> list[str]:
         """The paths of the photos that an image or a label file of this name may be about."""
@@ -88,7 +89,8 @@ def upright_size(path: Path) -> tuple[int, int]:
                 is_tiff = photo.format == "TIFF"  # Some Pillow releases turn its size themselves.
                 width, height = (exif[_TIFF_WIDTH], exif[_TIFF_HEIGHT]) if is_tiff else photo.size
                 return (height, width) if is_on_its_side(exif) else (width, height)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    # Ultralytics replaces Image.open with one that imports a decoder when a photo is unknown.
+    except (OSError, ValueError, SyntaxError, ImportError, Image.DecompressionBombError) as error:
         raise InputError(
             f"The size of {short_name(path)} cannot be read ({error}). Replace or remove the photo."
         ) from None

@@ -15,11 +15,12 @@ from ..data.file_names import PHOTO_SUFFIXES, base_name, has_suffix, stem
 from ..errors import counted, quote
 from .data_yaml import data_yaml_in
 from .files import files_in, subfolder_or_self
-from .folders import files_below, identified, is_root_of_splits, refuse_namesakes
+from .folders import files_below, identified, refuse_namesakes, splits_in
 from .lines import has_label_lines
 from .photos import Photos, background_notes, size_if_readable
 from .request import ReadRequest
 
+_BY_CHANCE = 0.05
 _OVERHANG = 2  # Pixels by which a box may pass the edge of the image that it was drawn on.
 
 
@@ -60,7 +61,8 @@ def sidecar_files(source: Path, suffix: str, request: ReadRequest) -> dict[str, 
     if may_be_strays and (request.truth is not None or data_yaml_in(source)):
         return {}
     files = files_below(folder, (suffix,))
-    if not files or is_root_of_splits(files):
+    holds_data_sets = any("/annotations/" in path.lower() for path in files)
+    if not files or len(splits_in(files)) > 1 or (may_be_strays and holds_data_sets):
         return {}
     if may_be_strays and has_label_lines(subfolder_or_self(source, "labels")):
         return {}
@@ -68,13 +70,14 @@ def sidecar_files(source: Path, suffix: str, request: ReadRequest) -> dict[str, 
     return files
 
 
-def photo_folder(labels: Path, request: ReadRequest) -> Path:
-    """The user's folder of photos, else the one that goes with `Annotations`, else `labels`."""
+def photos_for(labels: Path, request: ReadRequest) -> Photos:
+    """From the user's folder, else the one that goes with `Annotations`, else `labels`."""
     labels = labels.absolute()
     beside = (subfolder_or_self(labels.parent, name) for name in ("jpegimages", "images"))
     is_laid_out = labels.name.lower() == "annotations"
     found = next((each for each in beside if each != labels.parent), None) if is_laid_out else None
-    return request.photos or found or labels
+    folder = request.photos or found
+    return Photos(folder or labels, are_among_labels=folder is None)
 
 
 def pictured(sidecars: Sequence[Sidecar], photos: Photos, *, with_background: bool) -> Pictured:
@@ -90,10 +93,21 @@ def pictured(sidecars: Sequence[Sidecar], photos: Photos, *, with_background: bo
     if with_background:
         stale = (photos.find(join(dirname(s.path), base_name(s.stated_name))) for s in sidecars)
         taken = {name for own, other in zip(found, stale, strict=True) for name in own or other}
-        bare = [name for name in photos.files if name not in taken]
+        bare = _unlabelled(photos, taken)
         images += [ImageInfo(0, name, *size_if_readable(photos.files[name])) for name in bare]
         notes += background_notes(len(bare), len(images))
     return Pictured(identified(images), photos.folder if photos.files else None, notes)
+
+
+def _unlabelled(photos: Photos, taken: set[str]) -> list[str]:
+    """Not the other copy of a photo; nor, among the labels, a folder of masks or drawn copies."""
+    copies = {(dirname(name), stem(name)): name for name in [*photos.files, *taken]}
+    folders = {dirname(name) for name in taken}
+    return [
+        name
+        for name in copies.values()
+        if name not in taken and (not photos.are_among_labels or dirname(name) in folders)
+    ]
 
 
 def reach_of(corners: ArrayLike) -> tuple[float, float]:
@@ -113,6 +127,11 @@ def _settled(
     differs = (actual != stated).any(axis=1) & actual.all(axis=1) & stated.all(axis=1)
     fits_stated, fits_photo = ((reach <= size + _OVERHANG).all(axis=1) for size in (stated, actual))
     votes = (fits_stated.astype(int) - fits_photo) * differs
+    if not votes.any():  # Boxes that all stay within a smaller size do not do so by chance.
+        shares = (stated[differs] / actual[differs]).clip(max=1)
+        votes = differs * (
+            shares.prod() < _BY_CHANCE and np.allclose(shares, shares[:, ::-1], rtol=0.02)
+        )
     keeps_stated = differs & (np.where(votes == 0, votes.sum(), votes) > 0)
     outcomes = {
         "The photos' sizes were taken.": differs & ~keeps_stated,

@@ -30,6 +30,8 @@ from .relative import LARGEST_FRACTION, fits_far_better, row_sizes
 from .request import ReadRequest
 from .yolo import looks_like_yolo
 
+_KITTI_COLUMNS = 15, 16
+
 
 @hookimpl
 def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
@@ -46,6 +48,8 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
     names = names_by_id(request.class_names) or names_for(source, truth)
     difficult = np.array([words[-1].lower() == "difficult" for words in lines.words], bool)
     labels, numbers = _split(lines, difficult.tolist(), has_scores=truth is not None)
+    if lines.words and len(lines.words[0]) in _KITTI_COLUMNS and not is_number(lines.words[0][0]):
+        raise lines.refuse(0, "this is KITTI's format, which is not read. Convert it to COCO.")
     if files and request.box_format is None:
         raise InputError(
             f"{origin_of(source)} holds text files, whose layout cannot be inferred. Pass "
@@ -78,7 +82,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
 def is_text_folder(source: Path) -> bool:
     """Whether `source` holds text labels that need a `box_format`, and not just a list or a map."""
     try:
-        words = first_words(label_files(source))
+        words = first_words(label_files(source, ReadRequest()))
     except OSError:
         return False
     return sum(map(is_number, words)) >= 4 and not looks_like_yolo(words)

@@ -10,13 +10,13 @@ from .coco_schema import Box
 
 
 def image_keys(rows: Mapping[str, Any], truth: Truth | None) -> IdColumn:
-    """The column `file_name` if the truth goes by such names, or else `image_id`.
+    """The column `file_name` if the truth has names too, or else `image_id`.
 
     The name is the better key: Ultralytics' id is the file's stem, which is 7 for `007.jpg`.
     """
     ids, names = rows["image_id"], rows.get("file_name", ())
-    first = names[0] if names and isinstance(names[0], str) else ""
-    if truth is not None and first and truth.images.files.namesakes(first):
+    has_names = bool(names) and isinstance(names[0], str) and bool(names[0])
+    if truth is not None and has_names and any(image.name for image in truth.images):
         return [str(name or key) for name, key in zip(names, ids, strict=True)]
     if truth is not None and truth.format == "yolo":
         _refuse_equal_numbers(truth)

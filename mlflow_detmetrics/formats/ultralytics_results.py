@@ -25,7 +25,8 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
     source = [source] if is_results(source) else source
     if not isinstance(source, list | tuple | Iterator):
         return None
-    stream = iter(source)  # With stream=True, each photo is let go before the next is read.
+    # With stream=True, each photo is let go before the next is read. Each call gives a list.
+    stream = (each for item in source for each in (item if isinstance(item, list) else [item]))
     if not is_results(first := next(stream, None)):
         return None
     if request.truth is None:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..data.file_names import has_suffix
+from ..data.file_names import has_suffix, split_of
 from ..errors import InputError, examples, quote
 from .data_yaml import YAML_SUFFIXES
 from .documents import first_keys
@@ -36,12 +36,13 @@ def refuse_other_json(source: Any, origin: str, request: ReadRequest) -> None:
     if keys & {"image_id", "images"}:
         return
     cure = f"Give {_WHAT_IS_READ[request.role]}."
+    if {"boxes", "labels"} <= keys:
+        cure += " A dict for each image is what `Evaluator` takes."
     if named := [name for key, name in _KEYS_OF_FORMATS.items() if key in keys]:
-        raise InputError(f"{origin} is {named[0]}, a format that is not read. {cure}")
+        raise InputError(f"{origin}: this is {named[0]}, a format that is not read. {cure}")
     if keys - {"annotations", "bbox", "score"} and not keys & _COCO_KEYS:
         raise InputError(
-            f"{origin} is in a format that is not read, with the keys {examples(sorted(keys), 8)}. "
-            f"{cure}"
+            f"{origin}: this format is not read, with the keys {examples(sorted(keys), 8)}. {cure}"
         )
 
 
@@ -71,10 +72,18 @@ def _sources_in(root: Path) -> list[str]:
         files = [folder / name for name in sorted(names) if not name.startswith(".")]
         per_image = [file for file in files if has_suffix(file.name, (".txt", ".xml", ".json"))]
         if any(map(_is_about_one_image, per_image[:5])):
-            found += [folder] if folder != root else []
+            found += [_whole_split(folder, root)] if folder != root else []
         else:
             found += filter(_is_about_a_set, files)
-    return sorted(map(str, found), key=lambda path: "val" not in path[len(str(root)) :].lower())
+    paths = {str(path): str(path.relative_to(root)).lower() for path in found}
+    return sorted(paths, key=lambda at: ("val" not in paths[at], "instances" not in paths[at]))
+
+
+def _whole_split(folder: Path, root: Path) -> Path:
+    """`folder`, or the one above it that stands for its split and all its subfolders."""
+    above = (each for each in (folder, *folder.parents) if len(each.parts) > len(root.parts))
+    heads = (f for f in above if split_of(f.name) or f.name.lower() in ("labels", "annotations"))
+    return next(heads, folder)
 
 
 def _is_about_one_image(file: Path) -> bool:

@@ -17,9 +17,8 @@ from .files import origin_of, short_name
 from .lines import Places, is_number
 from .markup import read_xml
 from .names import class_columns
-from .photos import Photos
 from .request import ReadRequest
-from .sidecars import Sidecar, photo_folder, pictured, reach_of
+from .sidecars import Sidecar, photos_for, pictured, reach_of
 from .voc_files import voc_files
 
 _CORNERS = "xmin", "ymin", "xmax", "ymax"
@@ -59,7 +58,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         each._replace(reach=reach_of(own)) for (each, _), own in zip(read, own_boxes, strict=False)
     ]
     sidecars += [Sidecar(name, "", (0, 0)) for name in found.unlabelled or ()]
-    photos = Photos(photo_folder(found.folder, request))
+    photos = photos_for(found.folder, request)
     images, album, notes = pictured(sidecars, photos, with_background=found.unlabelled is None)
     return Annotations(
         origin=origin_of(source),
@@ -82,7 +81,7 @@ def _read_file(path: str, file: Path) -> tuple[Sidecar, list[_Object]]:
     if root.tag != "annotation":
         raise InputError(
             f"{short_name(file)} is not Pascal VOC: its root is {quote(root.tag)}, not "
-            "'annotation'. Export the labels as Pascal VOC, or move this file away."
+            "'annotation'. If it is CVAT's XML, give that file. Otherwise move it away."
         )
     sides = (_text(root, f"size/{side}") for side in ("width", "height"))
     width, height = (pixels(float(side)) if is_number(side) else 0 for side in sides)

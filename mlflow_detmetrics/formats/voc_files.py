@@ -7,9 +7,8 @@ from ..data.file_names import FileIndex, has_suffix
 from ..errors import InputError, counted, examples, quote
 from .files import files_in, read_lines, short_name, subfolder_or_self
 from .folders import files_below
-from .photos import Photos
 from .request import ReadRequest
-from .sidecars import photo_folder, sidecar_files
+from .sidecars import photos_for, sidecar_files
 
 _XML, _TEXT = ".xml", ".txt"
 
@@ -81,7 +80,7 @@ def _listed(listing: Path, folder: Path, request: ReadRequest) -> VocFiles:
             f"{examples(names[at] for at in found[doubtful[0]])}. List it with its subfolder."
         )
     bare = [key for key in keys if not found[key]]
-    photos = Photos(photo_folder(folder, request)) if bare else None
+    photos = photos_for(folder, request) if bare else None
     if lost := [key for key in bare if photos and len(photos.find(f"{key}{_XML}")) != 1]:
         raise InputError(
             f"{short_name(listing)} lists {counted(len(lost), 'image')} with no XML file in "

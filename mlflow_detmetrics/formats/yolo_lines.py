@@ -57,7 +57,8 @@ class YoloLines:
         numbers, counts = _numbers(lines)
         lasts = np.cumsum(counts) - 1
         with np.errstate(invalid="ignore"):
-            is_id = (numbers[lasts] >= 1) & (numbers[lasts] % 1 == 0) & (counts > 1 + _BOX)
+            is_whole = (numbers[lasts] % 1 == 0) & (counts > 1 + _BOX)
+        is_id = is_whole & ((numbers[lasts] >= 1) | (counts == 3 + _BOX))
         # A confidence can be 1, and a logit anything. But a box has no room for a seventh number.
         is_beyond = (numbers[lasts] > 1) | (counts == 3 + _BOX)
         if not (is_id & is_beyond).any() or ((numbers[lasts] > 1) & ~is_id).any():
@@ -113,7 +114,7 @@ class YoloLines:
         return (points, 3) if is_no_polygon and np.isin(flags, (0, 1, 2)).all() else None
 
     def predicted_keypoint_shape(self, truth: Truth) -> KeypointShape | None:
-        """Of detections that have the truth's number of points, or a width that no polygon has."""
+        """Of detections that have the truth's number of points, or are evidently no polygons."""
         extra = self.common_width - _BOX
         if extra < 1:
             return None
@@ -123,8 +124,23 @@ class YoloLines:
                 return points, extra // points
             if extra == 3 * points - 1:
                 raise self.lines.refuse(0, f"this is a pose without a score. {self._score_hint}")
-        is_odd_triples = extra % 6 == 3 and len(self.widths) > 1
-        return (extra // 3, 3) if is_odd_triples and truth.masks is None else None
+        if len(self.widths) < 2:
+            return None
+        if extra % 6 == 3 and truth.masks is None:
+            return extra // 3, 3
+        may_be_poses = extra % 2 or (truth.masks is None and extra > _BOX)
+        fitting = (n for n in (3, 2) if may_be_poses and not extra % n and self._fill_boxes(n))
+        return next(((extra // numbers, numbers) for numbers in fitting), None)
+
+    def _fill_boxes(self, numbers: int) -> bool:
+        """Whether most lines are a box, then points of so many `numbers` that spread over it."""
+        table = self.values.reshape(-1, self.common_width)
+        points = table[:, _BOX:].reshape(len(table), -1, numbers)[..., :2]
+        is_placed = points.any(axis=2)
+        with np.errstate(all="ignore"):
+            reach = (np.abs(points - table[:, None, :2]) / table[:, None, 2:_BOX]).max(axis=2)
+        reach = np.where(is_placed, reach, 0).max(axis=1)
+        return bool(((reach > 0.25) & (reach < 0.65)).mean() > 0.75)
 
     def with_shapes(
         self, annotations: Annotations, sizes: FloatArray, keypoint_shape: KeypointShape | None

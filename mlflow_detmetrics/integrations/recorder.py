@@ -2,7 +2,7 @@
 
 import logging
 import traceback
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from ..api.batch_scorer import BatchScorer
@@ -191,7 +191,9 @@ class Recorder:
         size, turns = self._collected.sampling.get(series.prefix, Sampling())
         size = self.settings.dataset_sizes.get(series.prefix) or size
         epoch = scorer.join(shards, Sampling(size, turns))
-        result = self._naming.fitted(scorer, epoch).score(epoch)
+        if not isinstance(self.settings.class_names, Mapping):  # The user's own ids stand.
+            scorer = self._naming.fitted(scorer, epoch)
+        result = scorer.score(epoch)
         if not len(result.predictions) and len(epoch.detections.boxes):
             self.say_once("No predicted class is among the truth's, so mAP is 0. Pass class_map.")
         return result

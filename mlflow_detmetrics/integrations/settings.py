@@ -60,10 +60,7 @@ class Settings:
         by_prefix = isinstance(truth, Mapping) and "annotations" not in truth
         sources = truth if by_prefix else {} if truth is None else {prefix: truth}
         self.truths: dict[str, Truth] = {key: read_truth(source) for key, source in sources.items()}
-        self.class_map, self.class_names = (
-            read_class_map(class_map),
-            names_by_id(read_names(class_names)),
-        )
+        self.class_map, self.class_names = read_class_map(class_map), read_names(class_names)
         self.dataset_sizes = (
             dataset_size if isinstance(dataset_size, Mapping) else {prefix: dataset_size}
         )
@@ -122,7 +119,9 @@ class Settings:
         if split in ("val", self.prefix) or gate.prefix == logged:
             gate, truth = replace(gate, prefix=logged), self.truths.get(self.prefix)
             classes = (
-                [*self.class_names.values()] or None if truth is None else truth.classes.labels
+                [*names_by_id(self.class_names).values()] or None
+                if truth is None
+                else truth.classes.labels
             )
             gate.check_keys(protocol, classes)
         return gate

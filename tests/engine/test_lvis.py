@@ -6,7 +6,8 @@ import pytest
 
 import mlflow_detmetrics as dm
 from tests.support.reference import as_rle, close_to
-from tests.support.scenes import a_detection, a_truth, an_object
+from tests.support.scenes import a_detection, a_truth, an_object, seeded_scene
+from tests.tracking.registry import a_run
 
 KEYS = {
     "mAP": "AP", "mAP_50": "AP50", "mAP_75": "AP75",
@@ -83,6 +84,25 @@ def test_whatever_has_no_area_takes_no_part(reference):
     assert dm.evaluate(truth, found, protocol="lvis").summary == close_to(
         reference(truth, found, "bbox")
     )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_ignore_and_iscrowd_count_as_in_the_lvis_package(reference, store, seed):
+    scene = seeded_scene(seed, images=4, objects=40, detections=200)
+    flags = np.random.default_rng(seed).random((40, 2)) < 0.3
+    objects = [
+        row
+        | {"ignore": int(ignore), "iscrowd": int(crowd), "area": row["bbox"][2] * row["bbox"][3]}
+        for row, (ignore, crowd) in zip(scene.truth["annotations"], flags, strict=True)
+    ]
+    truth = federated(objects)
+    result = dm.evaluate(truth, scene.predictions, protocol="lvis")
+    assert result.summary == close_to(reference(truth, scene.predictions, "bbox"))
+    assert dm.load(a_run(store, result)).summary == result.summary
+
+    unflagged = federated([row | {"ignore": 0} for row in objects])
+    with pytest.raises(dm.InputError, match="ignore flags"):
+        dm.compare(result, dm.evaluate(unflagged, scene.predictions, protocol="lvis"))
 
 
 def test_a_truth_without_the_lists_is_refused():

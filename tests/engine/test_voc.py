@@ -82,6 +82,14 @@ def test_there_is_no_cap(protocol):
     check(*scene, protocol)
 
 
+@pytest.mark.parametrize(("found", "points"), [(3, 3), (5, 6), (6, 6), (7, 7), (10, 11)])
+def test_voc07_has_the_recall_points_of_voc_eval(found, points):
+    objects = [an_object(image=at) for at in range(10)]
+    rows = [a_detection(image=at) for at in range(found)]
+    result = dm.evaluate(a_truth(objects), rows, protocol="voc07")
+    assert result.summary["mAP"] == close_to(points / 11)
+
+
 def test_a_detection_has_no_second_choice():
     truth = a_truth([an_object(), an_object((12, 10, 40, 40))])
     found = [a_detection(), a_detection()]

@@ -39,6 +39,15 @@ def empty_rank_in_active_run(strategy):
         trainer(strategy=strategy, devices=2, use_distributed_sampler=False).fit(model, loader())
 
 
+def background_at_both_ends(strategy):
+    scenes = Scenes()
+    for at in (0, -1):
+        scenes.images[at] = scenes[at][0], {key: each[:0] for key, each in scenes[at][1].items()}
+    trainer(strategy=strategy, devices=2).validate(
+        Replay(), [loader(scenes), loader(Subset(scenes, range(-1, 1)))]
+    )
+
+
 def gated(strategy):
     callbacks = [
         dm.LightningCallback(register=dm.Gate("pets")),

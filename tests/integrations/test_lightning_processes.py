@@ -9,6 +9,7 @@ import pytest
 
 pytest.importorskip("lightning", reason="Lightning is not installed")
 
+import mlflow_detmetrics as dm
 from tests.integrations.lightning_masks import MaskedScenes
 from tests.integrations.lightning_models import Scenes, logged
 from tests.integrations.registry import judged
@@ -46,6 +47,12 @@ def test_a_spawned_rank_without_batches_logs_for_the_rest_to_its_parents_run(sto
     assert run.info.run_name == "mine"
     assert steps(store, run.info.run_id) == [3, 7]
     assert logged(run) == close_to(Scenes().reference())
+
+
+def test_the_sampler_tells_padding_from_background(store):
+    python(*RANKS, "ddp", "background_at_both_ends")
+    results = (dm.load(only_run(store).info.run_id, prefix=prefix) for prefix in ("val", "val_1"))
+    assert [len(result.truth.images) for result in results] == [7, 2]
 
 
 def test_a_rank_that_tests_alone_waits_for_no_other(store):

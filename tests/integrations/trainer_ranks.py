@@ -14,3 +14,7 @@ def evaluate():
 
 if __name__ == "__main__":
     evaluate()
+
+    import torch.distributed
+
+    torch.distributed.destroy_process_group()  # Else gloo's threads can abort the exit.

@@ -57,3 +57,44 @@ def coco_truth(scene):
         for name, box in rows
     ]
     return dm.read_truth({"images": images, "annotations": objects}, class_names=NAMES)
+
+
+def box_at(place):
+    """x, y, width and height at one of four places that do not overlap."""
+    return [5 + 48 * place, 20, 40, 40]
+
+
+def yolo_line(label, place, *rest):
+    x, y, width, height = box_at(place)
+    fractions = (
+        (x + width / 2) / SIZE[0],
+        (y + height / 2) / SIZE[1],
+        width / SIZE[0],
+        height / SIZE[1],
+    )
+    return " ".join(map(str, (label, *fractions, *rest))) + "\n"
+
+
+def voc_xml(*objects, size=SIZE, extra=""):
+    """`objects` are pairs of a name and a place."""
+    text = f"<annotation>{extra}<size><width>{size[0]}</width><height>{size[1]}</height></size>"
+    for name, place in objects:
+        x, y, width, height = box_at(place)
+        corners = zip(("xmin", "ymin", "xmax", "ymax"), (x, y, x + width, y + height), strict=True)
+        bounds = "".join(f"<{tag}>{value}</{tag}>" for tag, value in corners)
+        text += f"<object><name>{name}</name><bndbox>{bounds}</bndbox></object>"
+    return f"{text}</annotation>"
+
+
+def coco_of(classes, labels, names=("a.png",)):
+    """Each image has an object of each of `labels`, at the places 0, 1, 2 and so on."""
+    size = dict(zip(("width", "height"), SIZE, strict=True))
+    return {
+        "images": [{"id": at, "file_name": name, **size} for at, name in enumerate(names, 1)],
+        "categories": [{"id": key, "name": name} for key, name in classes.items()],
+        "annotations": [
+            {"image_id": at, "category_id": label, "bbox": box_at(place)}
+            for at in range(1, len(names) + 1)
+            for place, label in enumerate(labels)
+        ],
+    }

@@ -18,9 +18,17 @@ def find_detections(outputs: Any) -> tuple[PerImage, PerImage] | None:
     lists = [
         each for each in lists if all("labels" in image for image in each) and iou_types_in(each)
     ]
-    predictions = [images for images in lists if all("scores" in image for image in images)]
-    targets = [images for images in lists if not all("scores" in image for image in images)]
-    return (predictions[0], targets[0]) if len(predictions) == len(targets) == 1 else None
+    # An empty Detections has scores whichever side it is on, so it is the rows that tell.
+    ranked = sorted(lists, key=_evidence_of_scores, reverse=True)
+    evidence = list(map(_evidence_of_scores, ranked))
+    return (ranked[0], ranked[1]) if len(ranked) == 2 and evidence[0] and evidence[1] < 2 else None
+
+
+def _evidence_of_scores(images: PerImage) -> int:
+    """0 without the key, 1 with nothing under it, and 2 with scores."""
+    if any("scores" not in image for image in images):
+        return 0
+    return 2 if any(len(image["scores"]) for image in images) else 1
 
 
 def iou_types_in(images: PerImage) -> list[str]:
