@@ -34,7 +34,9 @@ def _in_stated_formats(annotations: Annotations, modes: Sequence[Any]) -> Annota
     if not modes:
         return annotations
     formats = [
-        annotations.box_format if mode is None else _BOX_MODES.get(str(getattr(mode, "name", mode)))
+        annotations.box_format
+        if mode is None
+        else _BOX_MODES.get(str(as_id(getattr(mode, "name", mode))))
         for mode in modes
     ]
     if None in formats:

@@ -23,7 +23,8 @@ from .folders import identified
 from .request import ReadRequest
 
 _SERVER = re.compile(r"^\w+://[^/]*")  # It can hold a password.
-_REGIONS = "rectangle", "polygon", "ellipse", "keypoint", "vector", "brush", "bitmask", "magicwand"
+_PLACES = {"x", "points", "vertices", "rle", "imageDataURL"}  # A result with one of these is drawn.
+_REMARKS = "", "choices", "textarea", "number", "rating", "taxonomy"  # They copy its place.
 
 
 class _Result(Struct):
@@ -132,7 +133,8 @@ def _shapes(results: list[_Result], place: str, passed_over: Counter[str]) -> It
     for at, result in enumerate(results):
         regions[at if result.id is None else str(result.id)].append(result)
     for parts in regions.values():
-        region = next((part for part in parts if part.kind in _REGIONS), None)
+        placed = (part for part in parts if part.value.keys() & _PLACES)
+        region = min(placed, key=lambda part: part.kind in _REMARKS, default=None)
         if region and region.kind in ("keypoint", "vector"):
             passed_over[region.kind] += 1
         elif region:

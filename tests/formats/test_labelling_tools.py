@@ -221,6 +221,10 @@ def test_lines_and_points_are_left_out_with_a_note():
         ),
         (studio({"a": [studio_box("cat", (1, 2, 3, 4), rotation=180)]}), "entry 0: .*180 degrees"),
         (studio({"a": [region("brushlabels", brushlabels=["cat"], rle=[0])]}), "Export COCO"),
+        (
+            studio({"a": [region("newlabels", newlabels=["cat"], x=1)]}),
+            "'newlabels', which is not read",
+        ),
         (studio({"a": [region("rectangle", x=1, y=1, width=1, height=1)]}), r"the labels \[\]"),
     ],
 )
