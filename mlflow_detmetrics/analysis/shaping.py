@@ -21,7 +21,8 @@ def _crowds(result: Evaluation) -> str | None:
     share = f"`iscrowd` is set on {crowds:,} of {counted(len(truth), 'object')}"
     if result.protocol.federated:
         return f"{share}. LVIS's rules have no crowds, so these count as ordinary objects."
-    lost = np.setdiff1d(truth.label[truth.crowd], truth.label[~truth.crowd])
+    by_class = np.bincount(truth.label[truth.crowd], minlength=len(truth.classes))
+    lost = np.flatnonzero((by_class > 0) & (by_class == truth.class_finder.objects))
     if crowds <= _MANY_CROWDS * len(truth) and not len(lost):
         return None
     names = examples(truth.classes.labels[at] for at in lost)

@@ -50,7 +50,7 @@ def build_predictions(
 def _checked_scores(annotations: Annotations) -> FloatArray:
     if annotations.scores is None:
         raise InputError(f"{annotations.origin} has no scores. Is it the truth?")
-    scores = np.array(annotations.scores, np.float64)
+    scores = np.require(annotations.scores, np.float64, ["OWNDATA"])  # A view is the user's.
     if not (finite := np.isfinite(scores)).all():
         row = int(finite.argmin())
         raise annotations.refuse(row, f"the score is {scores[row]}. It must be a finite number.")

@@ -24,7 +24,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         raise InputError("The truth is an array, as predictions are. The truth comes first.")
     batches = [_checked(to_numpy(part)) for part in parts]
     rows = batches[0] if len(batches) == 1 else np.concatenate(batches)
-    scores = np.ascontiguousarray(rows[:, 5])
+    scores = rows[:, 5].copy()
     if scores.min(initial=1) <= 0:
         kept = (scores > 0) | ~blank(rows[:, 1:5])  # A model of fixed output size pads it.
         rows, scores = rows[kept], scores[kept]
