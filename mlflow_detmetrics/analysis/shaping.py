@@ -26,9 +26,10 @@ def _crowds(result: Evaluation) -> str | None:
     if crowds <= _MANY_CROWDS * len(truth) and not len(lost):
         return None
     names = examples(truth.classes.labels[at] for at in lost)
+    effect = f", which leaves no AP for {names}" if names else ""
     return (
-        f"{share}, which need not be found{f'. That leaves no AP for {names}' * bool(names)}. If "
-        "they are single objects, read the truth with crowds=False (--no-crowds)."
+        f"{share}. Crowds need not be found{effect}. If they are single objects, read the truth "
+        "with crowds=False (--no-crowds)."
     )
 
 

@@ -1,6 +1,6 @@
 """Finds the images that a sampler has added to give all processes as many, where there are no ids.
 
-Such padding comes last, and repeats the start of the data set. Predictions are never consulted,
+Such padding comes last, and repeats the start of the data set. Only the targets can show it,
 since a model's output for one image varies with the batch.
 """
 
@@ -20,6 +20,7 @@ Turns = Literal["images", "batches", "shards"]
 
 _MOST_RANKS = 512  # More are a scheduler's shards, and comparing all their ends would be slow.
 _LARGEST_BATCH = 512  # What is larger is a whole epoch's output, given at once.
+_LONG_RUN = 3
 _CURE = "Pass dataset_size=len(dataset), or give each image an image_id."
 
 
@@ -93,37 +94,38 @@ def _by_targets(
     whole: Batch, objects: Rows, shares: Shares, likeliest: Turns
 ) -> tuple[IntArray, list[str]]:
     """Without the data set's size, an end that repeats the start is padding if it is no chance."""
-    is_merged, everything = likeliest == "shards", dealt_order(shares, likeliest)
-    # Shards that are alike as wholes may be just that, such as two models' output.
-    tried = _tried(likeliest)[: min(len(shares[0]), 2) if is_merged else None]
-    readings = [_without_repeated_end(objects, shares, turns) for turns in tried]
-    filled = np.array(objects.counts) > 0
-    # The best readings explain the most repeated objects. They can still differ in background.
-    fewest = min(filled[kept].sum() for kept in readings)
-    best = [kept for kept in readings if filled[kept].sum() == fewest]
-    if fewest < filled.sum() and _is_unique_start(objects, best[0], len(filled) - len(best[0])):
-        doubtful = max((np.setxor1d(best[0], kept) for kept in best), key=len)
-        if not len(doubtful):
-            return best[0], []
-        is_harmless = False
-    elif is_merged:  # Nothing says that a sampler was at work, unless just a few images recur.
+    everything, filled = dealt_order(shares, likeliest), np.array(objects.counts) > 0
+    first, *others = _best_readings(objects, shares, likeliest)
+    is_likeliest = np.array_equal(first, dealt_order(shares, _tried(likeliest)[0])[: len(first)])
+    if _is_no_chance(objects, first, len(everything) - len(first), is_likeliest=is_likeliest):
+        if rivals := [odd for kept in others if len(odd := np.setxor1d(first, kept))]:
+            raise InputError(f"{_doubt(rivals[0])}. {_CURE}")
+        return first, []
+    if likeliest == "shards":  # Nothing says that a sampler was at work, unless a few images recur.
         doubtful = _ends_like_starts(objects, shares)
-        is_harmless = not any(
-            _count(objects, at) == 2 < len(filled) for at in doubtful[filled[doubtful]]
-        )
-    else:
-        # Background fits many readings, so only the likeliest raises a doubt.
-        doubtful = np.setdiff1d(
-            everything, min(best, key=len) if len(best[0]) < len(filled) else everything
-        )
-        is_harmless = not any(filled[at] or whole.detections.counts[at] for at in doubtful)
-    doubt = (
-        f"The targets cannot tell whether to leave out {counted(len(doubtful), 'image')} as a "
-        "sampler's repeats"
-    )
-    if not is_harmless:
-        raise InputError(f"{doubt}. {_CURE}")
-    return everything, [f"{doubt}, so all were counted. {_CURE}"] if len(doubtful) else []
+        matters = any(_count(objects, at) == 2 < len(filled) for at in doubtful[filled[doubtful]])
+    elif len(first) < len(everything):
+        doubtful = np.setdiff1d(everything, min([first, *others], key=len))
+        matters = any(filled[at] or whole.detections.counts[at] for at in doubtful)
+    else:  # Background fits many readings, so only the likeliest raises a doubt.
+        return everything, []
+    if matters:
+        raise InputError(f"{_doubt(doubtful)}. {_CURE}")
+    return everything, [f"{_doubt(doubtful)}, so all were counted. {_CURE}"] * bool(len(doubtful))
+
+
+def _best_readings(objects: Rows, shares: Shares, likeliest: Turns) -> list[IntArray]:
+    """The data set under each way of dealing that explains the most repeated objects."""
+    # Shards that are alike as wholes may be just that, such as two models' output.
+    tried = _tried(likeliest)[: min(len(shares[0]), 2) if likeliest == "shards" else None]
+    readings = [_without_repeated_end(objects, shares, turns) for turns in tried]
+    left = [np.count_nonzero(np.take(objects.counts, kept)) for kept in readings]
+    return [kept for kept, count in zip(readings, left, strict=True) if count == min(left)]
+
+
+def _doubt(images: IntArray) -> str:
+    count = counted(len(images), "image")
+    return f"The targets cannot tell whether to leave out {count} as a sampler's repeats"
 
 
 def _ends_like_starts(objects: Rows, shares: Shares) -> IntArray:
@@ -158,16 +160,22 @@ def _starts_over(objects: Rows, order: IntArray, size: int) -> bool:
     return _is_repeat(objects, order[size:], order[: len(order) - size])
 
 
-def _is_unique_start(objects: Rows, images: IntArray, length: int) -> bool:
-    """Whether the first `length` images have objects, and nowhere else follow each other so."""
-    start = images[:length]
-    filled = np.flatnonzero(np.take(objects.counts, start))
+def _is_no_chance(objects: Rows, images: IntArray, length: int, *, is_likeliest: bool) -> bool:
+    """Whether a repeat of the first `length` images is unlike anything within the data set."""
+    run = images[:length]
+    filled = np.flatnonzero(np.take(objects.counts, run))
     if not len(filled) or len(images) == 1:
         return False
-    anchor = filled[0]
-    twins = np.flatnonzero(same_objects(objects, images, start[[anchor]].repeat(len(images))))
-    elsewhere = (np.roll(images, anchor - at)[: len(start)] for at in twins if at != anchor)
-    return not any(_is_repeat(objects, run, start) for run in elsewhere)
+    anchor = np.full_like(images, run[filled[0]])
+    twins = np.flatnonzero(same_objects(objects, images, anchor) & (images != anchor))
+    if not is_likeliest:  # Some order or other fits any small set of images that recur.
+        return not len(twins) and (length <= len(images) or not length % len(images))
+    if len(filled) < _LONG_RUN:
+        return not len(twins)
+    # Where images come in a cycle, the step into the run recurs too. A sampler breaks the cycle.
+    run = np.append(images[-1], run)[: len(images)]
+    elsewhere = (np.roll(images, filled[0] + 1 - at)[: len(run)] for at in twins)
+    return not any(_is_repeat(objects, each, run) for each in elsewhere)
 
 
 def _is_repeat(objects: Rows, later: IntArray, earlier: IntArray) -> bool:
@@ -179,11 +187,9 @@ def _is_repeat(objects: Rows, later: IntArray, earlier: IntArray) -> bool:
 
 
 def _tried(likeliest: Turns) -> list[Turns]:
-    return (
-        ["batches", "images", "shards"]
-        if likeliest == "batches"
-        else ["images", "batches", "shards"]
-    )
+    if likeliest == "batches":
+        return ["batches", "images", "shards"]
+    return ["images", "batches", "shards"]
 
 
 def _sizes(shares: Shares) -> list[int]:

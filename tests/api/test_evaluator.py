@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import mlflow_detmetrics as dm
@@ -27,6 +27,9 @@ def torch():
 
 @given(scenes(), st.integers(1, 4), st.booleans(), st.sampled_from([list, np.array]))
 def test_equals_evaluate(scene, batch, ids, convert):
+    assume(
+        all(any(row["bbox"][2:]) for row in scene.truth["annotations"])
+    )  # Else it may be padding.
     names = {each["id"]: each["name"] for each in scene.truth["categories"]}
     lists = per_image(*scene, ids=ids, convert=convert)
     ours, expected = filled(*lists, batch, class_names=names).compute(), dm.evaluate(*scene)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import mlflow_detmetrics as dm
@@ -77,6 +77,7 @@ def test_with_ids_or_a_size_padding_is_always_found(filled, dealing, has_ids, sh
 
 @given(st.integers(2, 40), dealings, st.sampled_from(["images", "batches"]))
 def test_distinct_targets_tell_it_alone_whoever_dealt_them(size, dealing, assumed):
+    assume(assumed == dealing[-1] or size >= dealing[0] * dealing[1])
     images = data_set([True] * size)
     assert_same(gathered(images, dealt(size, *dealing), Sampling(None, assumed)), images)
 
@@ -188,3 +189,12 @@ def test_a_prediction_is_not_scored_on_another_files_target():
     found, wanted = seen([0], [0], file_name="a.jpg")
     with pytest.raises(dm.InputError, match="different file names"):
         scored([(found, wanted | {"file_name": "b.jpg"})])
+
+
+def test_in_a_cycle_of_targets_padding_shows_by_breaking_it():
+    images = [seen([0], [at % 8]) for at in range(33)]
+    assert_same(gathered(images, dealt(33, 8, 2, "images"), Sampling()), images)
+    for cycle in (1, 7):
+        images = [seen([0], [at % cycle]) for at in range(32)]
+        with pytest.raises(dm.InputError, match="dataset_size"):
+            gathered(images, dealt(32, 8, 2, "images"), Sampling())

@@ -10,6 +10,7 @@ from torchvision.ops import box_convert
 from torchvision.tv_tensors import BoundingBoxes
 
 import mlflow_detmetrics as dm
+from tests.integrations.lightning_masks import MaskedScenes
 from tests.integrations.lightning_models import (
     HEIGHT,
     WIDTH,
@@ -118,3 +119,18 @@ def test_the_truth_shows_which_numbering_the_model_has(store):
     dm.autolog(truth=truth)
     trainer().validate(Replay(), loader(scenes), verbose=False)
     assert dm.load(only_run(store).info.run_id).per_class == EXPECTED.per_class
+
+
+def test_rows_of_zeros_are_padding_among_masks_too(store):
+    def step(_module, *sides):
+        return [
+            [
+                {key: torch.cat([rows, torch.zeros_like(rows[:1])]) for key, rows in image.items()}
+                for image in side
+            ]
+            for side in sides
+        ]
+
+    scenes = MaskedScenes()
+    trainer().validate(Replay(step, iou_type="segm"), loader(scenes), verbose=False)
+    assert logged(only_run(store), "val/segm") == close_to(scenes.mask_reference())

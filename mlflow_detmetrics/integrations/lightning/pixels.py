@@ -7,6 +7,7 @@ import numpy as np
 
 from ...data.arrays import FloatArray
 from ...data.boxes import to_xywh
+from ...data.padding import blank
 from ...data.per_image import PerImage, stated_format
 from ...data.tensors import to_numpy
 
@@ -54,7 +55,9 @@ class OriginalPixels:
             return detections
         if iou_type == "segm":
             found = list(map(_with_original_masks, predictions, targets))
-            wanted = [_with_original_masks(_with_original_area(each), each) for each in targets]
+            wanted = [
+                _with_original_masks(_with_original_area(_marked(each)), each) for each in targets
+            ]
             return Detections(found, wanted, box_format)
         has_sizes = all("orig_size" in target for target in targets)
         if (largest := _largest_coordinate(targets)) > 0:
@@ -93,6 +96,14 @@ def _with_original_area(target: _Image) -> _Image:
     if target.get("area") is None or "orig_size" not in target:
         return target
     return {**target, "area": to_numpy(target["area"]) * _gain(target).prod()}
+
+
+def _marked(target: _Image) -> _Image:
+    """Padding rows get a negative label, which shows them once their blank boxes are gone."""
+    boxes, labels = to_numpy(target.get("boxes", ())), to_numpy(target.get("labels", ()))
+    if boxes.shape != (labels.size, 4) or not (is_padding := blank(boxes)).any():
+        return target
+    return {**target, "labels": np.where(is_padding, -1, labels.ravel().astype(np.int64))}
 
 
 def _with_original_masks(image: _Image, target: _Image) -> _Image:
