@@ -138,9 +138,11 @@ def _objects(
     """`files` has the label file of each of the `photos` that has one."""
     album = common_folder(photos)
     images = _described(photos, album)
-    lines = Lines.read({str(images[photo].id): file for photo, file in files.items()})
+    labelled = {images[photo].id: file for photo, file in files.items()}  # One for all spellings.
+    distinct = list({image.id: image for image in images.values()}.values())
+    lines = Lines.read({str(key): file for key, file in labelled.items()})
     rows = YoloLines.of_objects(lines)
-    notes = background_notes(len(images) - len(files), len(images))
+    notes = background_notes(len(distinct) - len(labelled), len(distinct))
     if repeats := len(lines.words) - len(rows.class_ids):
         notes += (f"Left out {counted(repeats, 'repeated line')}, as Ultralytics does.",)
     annotations = _unscaled(
@@ -148,8 +150,8 @@ def _objects(
         rows,
         names,
         request,
-        image_ids=id_column([images[photo].id for photo in files], rows.lines.places.file),
-        images=list({image.id: image for image in images.values()}.values()),
+        image_ids=id_column(list(labelled), rows.lines.places.file),
+        images=distinct,
         locate=rows.lines.places,
         photos=album,
         notes=notes,

@@ -251,3 +251,11 @@ def test_an_empty_label_file_is_not_overwritten(folder):
     result = dm.evaluate(coco_of({0: "car"}, [0]), [])
     with pytest.raises(dm.InputError, match="would overwrite"):
         dm.write_report(result, write(folder, {"a.txt": ""}) / "a.txt")
+
+
+def test_a_photo_that_is_listed_under_two_spellings_is_one_image(folder):
+    write(folder, every_format({"a": 0, "b": 1}))
+    listing = "images/a.png\n../set/images/a.png\nimages/b.png"
+    write(folder / "set", {"val.txt": listing, "data.yaml": "val: val.txt\nnames: [car]"})
+    result = dm.evaluate("set/data.yaml", "run/labels")
+    assert (len(result.truth), result.summary["mAP"]) == (2, pytest.approx(1))

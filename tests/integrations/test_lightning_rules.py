@@ -109,6 +109,11 @@ def test_detections_of_background_alone_are_not_lost(store):
     assert only_run(store).data.metrics["val/errors/background/count"] == 42
 
 
+def test_a_lone_score_may_be_a_scalar(store):
+    result = validated(store, lambda image, _at: {key: rows[0] for key, rows in image.items()})
+    assert len(result.predictions) == len(Scenes())
+
+
 def test_the_truth_shows_which_numbering_the_model_has(store):
     scenes, truth = Scenes(), Scenes().coco()[0]
     scenes.classes = "cat", "dog", "bird"

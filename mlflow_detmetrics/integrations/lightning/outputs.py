@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from ...data.per_image import PerImage, as_dicts, is_image
 
 _BOX_KEYS = {"boxes", "bboxes", "bbox", "gt_boxes", "gt_bboxes", "pred_boxes"}
@@ -28,7 +30,7 @@ def _evidence_of_scores(images: PerImage) -> int:
     """0 without the key, 1 with nothing under it, and 2 with scores."""
     if any("scores" not in image for image in images):
         return 0
-    return 2 if any(len(image["scores"]) for image in images) else 1
+    return 2 if any(0 not in np.shape(image["scores"]) for image in images) else 1
 
 
 def iou_types_in(images: PerImage) -> list[str]:
