@@ -29,11 +29,10 @@ def image_ranks(first: Evaluation, second: Evaluation) -> list[IntArray]:
 def in_order_of(other: Evaluation, result: Scored) -> Scored:
     """`result`, with equal scores ranked as in `other`, where a loader's order ranked them."""
     ours, theirs = result.truth, other.truth
-    is_in_order = np.array_equal(ours.image, theirs.image) and np.allclose(ours.boxes, theirs.boxes)
-    if not are_paired_by_objects(ours, theirs) or (
-        is_in_order and ours.contents == theirs.contents
-    ):
+    if not are_paired_by_objects(ours, theirs):
         return result
+    if ours.contents == theirs.contents and np.allclose(ours.boxes, theirs.boxes):
+        return result  # They came in one order.
     other_ranks, ranks = image_ranks(other, result)
     partner = np.argsort(other_ranks).take(ranks)
     truth = replace(ours, images=theirs.images, image=partner.take(ours.image))

@@ -77,6 +77,7 @@ def _one_pixel_off(predictions: Predictions, truth: Truth) -> str | None:
 def _shift(errors: FloatArray) -> int:
     """1 or -1 if that is the median error, and clearly not by chance; else 0."""
     median = float(np.median(errors))
+    # That of a median is 1.25 deviations over the root of n, and a deviation is 1.48 MADs.
     standard_error = 1.86 * np.median(np.abs(errors - median)) / len(errors) ** 0.5
     is_one = abs(abs(median) - 1) < 0.35 and abs(median) > 4 * standard_error
     return round(median) if is_one else 0

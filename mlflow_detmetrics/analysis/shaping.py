@@ -47,9 +47,8 @@ def _ignore_flags(result: Evaluation) -> str | None:
 def _empty_masks(result: Evaluation) -> str | None:
     if result.protocol.iou_type != "segm":
         return None
-    if not (
-        empty := int((result.scene.wanted[0] & (result.truth.require_masks().area == 0)).sum())
-    ):
+    is_empty = result.truth.require_masks().area == 0
+    if not (empty := int((result.scene.wanted[0] & is_empty).sum())):
         return None
     return (
         f"The polygon or mask of {counted(empty, 'object')} is empty. No detection can match "

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..analysis.numbering import refuse_shifted_numbering
 from ..data.annotations import Annotations
-from ..data.catalog import ClassInfo, listed_classes
+from ..data.catalog import ClassInfo, listed_classes, names_of
 from ..data.class_join import ClassMap
 from ..data.class_names import ClassNames, fitted, may_count_from_one, names_by_id, refuse_misfit
 from ..data.epoch import Epoch, join_shares
@@ -74,7 +74,7 @@ class BatchScorer:
     def _truth_of(self, epoch: Epoch) -> Truth:
         objects, detections = epoch.objects, epoch.detections
         assert objects is not None
-        own = {entry.id: entry.name for entry in objects.classes or ()}
+        own = names_of(objects.classes)
         names = self.class_names
         if not (names or own or self.class_map is not None):
             names = epoch.model_names

@@ -13,7 +13,7 @@ from ..analysis.numbering import (
     ultralytics_numbering,
 )
 from ..data.annotations import Annotations
-from ..data.catalog import ClassInfo
+from ..data.catalog import ClassInfo, names_of
 from ..data.class_join import ClassMap
 from ..data.class_names import as_code, names_by_id, refuse_misfit
 from ..data.ids import UNKNOWN, Id, distinct_ids
@@ -47,9 +47,8 @@ def _by_map(annotations: Annotations, truth: Truth, class_map: ClassMap) -> Pred
 def _by_name(annotations: Annotations, truth: Truth) -> Predictions:
     predictions = build_predictions(annotations, truth)
     if annotations.format in _LINE_FORMATS:  # Their names are in another file, which may not fit.
-        names = {entry.id: entry.name for entry in annotations.classes or ()}
         ids = set(distinct_ids(annotations.class_ids))
-        refuse_misfit(names, ids, annotations.origin, "class_map")
+        refuse_misfit(names_of(annotations.classes), ids, annotations.origin, "class_map")
         refuse_misleading_names(annotations, truth)
     if len(predictions) < len(annotations.boxes):
         refuse_other_names(annotations, truth)

@@ -141,10 +141,15 @@ def listed_classes(names: Mapping[Id, str]) -> list[ClassInfo] | None:
     return [ClassInfo(*pair) for pair in names.items()] or None
 
 
+def names_of(entries: Iterable[Entry] | None) -> dict[Id, str]:
+    """The names of a source's own images or classes, by id. A missing one is empty."""
+    return {as_id(entry.id): entry.name for entry in entries or ()}
+
+
 def names_in_rows(column: IdColumn, rows: IntArray, own: Sequence[Entry] | None) -> list[Id]:
     """The distinct ids in `rows`, by name where the source's `own` entries name them."""
     chosen = column[rows] if isinstance(column, np.ndarray) else [column[row] for row in rows]
-    names = {as_id(entry.id): entry.name for entry in own or ()}
+    names = names_of(own)
     return [names.get(key) or key for key in distinct_ids(chosen)]
 
 

@@ -23,6 +23,12 @@ def names_by_id(class_names: Mapping[Any, Id] | Sequence[Id] | None) -> dict[Id,
     return {as_id(key): str(name) for key, name in pairs}
 
 
+def as_list(names: Mapping[Id, str]) -> list[str]:
+    """The names in order, if their ids count from 0; else nothing."""
+    ids = range(len(names))
+    return [names[key] for key in ids] if names.keys() == set(ids) else []
+
+
 def fitted(
     names: dict[Id, str], labelled: Set[Id], predicted: Set[Id] = frozenset()
 ) -> dict[Id, str] | None:
@@ -39,19 +45,16 @@ def fitted(
 
 def numberings(names: dict[Id, str], labelled: Set[Id]) -> list[dict[Id, str]]:
     """`names` under each usual numbering that has the `labelled` ids, the likeliest first."""
-    if not _counts_from_zero(names):
+    if not (in_order := as_list(names)):
         return [names]
-    in_order = [names[key] for key in range(len(names))]
     fitting = (ids for ids in _usual_ids(in_order, labelled) if labelled <= set(ids))
     return [dict(zip(ids, in_order, strict=True)) for ids in fitting]
 
 
 def may_count_from_one(names: dict[Id, str], used: Set[Id]) -> bool:
     """Whether nothing tells, since neither the first id nor the one after the last is `used`."""
-    return bool(used) and [min(each, key=id_order) for each in numberings(names, used)][:2] == [
-        0,
-        1,
-    ]
+    firsts = [min(each, key=id_order) for each in numberings(names, used)]
+    return bool(used) and firsts[:2] == [0, 1]
 
 
 def refuse_misfit(
@@ -93,10 +96,6 @@ def as_code(pairs: Mapping[Id, Id], limit: int = 3) -> str:
     """The start of a dict, as a user would type it."""
     shown = [f"{quote(key)}: {quote(value)}" for key, value in islice(pairs.items(), limit)]
     return f"{{{', '.join(shown)}{', ...' if len(pairs) > limit else ''}}}"
-
-
-def _counts_from_zero(names: Mapping[Id, str]) -> bool:
-    return bool(names) and names.keys() == set(range(len(names)))
 
 
 def _usual_ids(names: Sequence[str], labelled: Set[Id]) -> Iterator[Sequence[Id]]:

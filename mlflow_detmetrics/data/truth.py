@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from .annotations import Annotations
 from .arrays import Array, BoolArray, FloatArray, IntArray
-from .catalog import Classes, ClassInfo, ImageInfo, Images, alphabetical_ranks
+from .catalog import Classes, ClassInfo, ImageInfo, Images, alphabetical_ranks, names_of
 from .class_join import ClassFinder, look_up, unknown_class_notes
 from .class_names import ClassNames, names_by_id, refuse_misfit, refuse_swaps
 from .ids import as_id, distinct_ids
@@ -132,7 +132,7 @@ def build_truth(annotations: Annotations, class_names: ClassNames | None = None)
 def _named_classes(annotations: Annotations, class_names: ClassNames | None) -> list[ClassInfo]:
     names, own = names_by_id(class_names), annotations.classes
     used = set(distinct_ids(annotations.class_ids))
-    stated = {as_id(entry.id): entry.name for entry in own or ()}
+    stated = names_of(own)
     refuse_misfit(class_names or stated, used, annotations.origin)
     if used <= names.keys() and not used <= stated.keys():  # They mend the source's own list.
         own = None

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.annotations import Annotations
 from ..data.boxes import to_xywh
-from ..data.catalog import listed_classes
+from ..data.catalog import listed_classes, names_of
 from ..data.ids import as_id
 from ..errors import InputError, counted, quote
 from .drawings import refuse_turned
@@ -64,7 +64,7 @@ def _with_row_names(annotations: Annotations, names: Sequence[Any]) -> Annotatio
     named = {(as_id(key), str(name)) for key, name in distinct if name not in (None, "")}
     if not named:
         return annotations
-    listed = {as_id(entry.id): entry.name for entry in annotations.classes or ()}
+    listed = names_of(annotations.classes)
     by_id = {as_id(key): listed.get(as_id(key), "") for key, _ in distinct} | dict(named)
     if len(dict(named)) == len(named) and all(key is not None for key, _ in distinct):
         return replace(annotations, classes=listed_classes(listed | by_id))

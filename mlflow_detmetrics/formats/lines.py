@@ -95,7 +95,8 @@ def label_files(folder: Path, request: ReadRequest) -> dict[str, Path]:
     """By their paths from `folder`. Nothing, if it is the root of a data set and not one split."""
     files = _without_others(files_below(folder, (".txt",)))
     is_named = request.format or request.box_format
-    words = [] if is_named else first_words(label_files_in(folder) or files)
+    own = {path: file for path, file in files.items() if "/" not in path}
+    words = [] if is_named else first_words(own or files)
     if words and not _is_label_line(words) and not _holds_only_labels(folder):
         return {}
     splits, truth = splits_in(files), request.truth

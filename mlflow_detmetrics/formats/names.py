@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ..data.catalog import listed_classes, plain
 from ..data.class_join import ClassMap
-from ..data.class_names import ClassNames, names_by_id
+from ..data.class_names import ClassNames, as_list, names_by_id
 from ..data.ids import Id, as_id
 from ..data.truth import Truth
 from ..errors import InputError, quote
@@ -43,8 +43,7 @@ def read_names(source: NamesSource | None) -> ClassNames | None:
             return {as_id(each.id): str(each.name) for each in listed if each.name is not None}
         if path.suffix.lower() in YAML_SUFFIXES:
             names = DataYaml.read(path).names
-            is_list = names.keys() == set(range(len(names)))
-            return [names[key] for key in range(len(names))] if is_list else names
+            return as_list(names) or names
         return _lines_of(path)
     except OSError as error:
         raise InputError(f"The class names in {path} cannot be read: {error.strerror}.") from None

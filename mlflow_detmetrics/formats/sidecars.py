@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
-from ..data.arrays import FloatArray
+from ..data.arrays import IntArray
 from ..data.catalog import ImageInfo
 from ..data.file_names import PHOTO_SUFFIXES, base_name, has_suffix, stem
 from ..errors import counted, quote
@@ -118,7 +118,7 @@ def reach_of(corners: ArrayLike) -> tuple[float, float]:
 
 def _settled(
     sidecars: Sequence[Sidecar], measured: Sequence[tuple[int, int]]
-) -> tuple[FloatArray, tuple[str, ...]]:
+) -> tuple[IntArray, tuple[str, ...]]:
     """Each photo's size, unless the boxes show that they were drawn at the size that is stated."""
     actual, stated, reach = (
         np.reshape(pairs, (-1, 2))

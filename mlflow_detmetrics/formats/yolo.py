@@ -78,7 +78,7 @@ def _is_recognised(source: Path, folder: Path, files: Mapping[str, Path]) -> boo
 
 
 def _read_data_set(data: DataYaml, request: ReadRequest) -> Annotations:
-    photos = data.photos(request.split)
+    refuse_namesakes(photos := data.photos(request.split))
 
     @cache
     def labels_for(folder: Path) -> dict[str, Path]:
@@ -161,7 +161,6 @@ def _objects(
 
 
 def _described(photos: Sequence[Path], album: Path | None) -> dict[Path, ImageInfo]:
-    refuse_namesakes(photos)
     resolved = cache(Path.resolve)
     places = [resolved(photo.parent) / photo.name for photo in photos]
     paths = by_path(places, album or Path())

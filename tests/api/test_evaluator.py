@@ -6,6 +6,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import mlflow_detmetrics as dm
+from mlflow_detmetrics.data.padding import blank
 from tests.support.batches import per_image
 from tests.support.scenes import scenes, seeded_scene
 
@@ -27,9 +28,8 @@ def torch():
 
 @given(scenes(), st.integers(1, 4), st.booleans(), st.sampled_from([list, np.array]))
 def test_equals_evaluate(scene, batch, ids, convert):
-    assume(
-        all(any(row["bbox"][2:]) for row in scene.truth["annotations"])
-    )  # Else it may be padding.
+    boxes = np.reshape([row["bbox"] for row in scene.truth["annotations"]], (-1, 4))
+    assume(not blank(boxes).any())  # In a batch, those are padding.
     names = {each["id"]: each["name"] for each in scene.truth["categories"]}
     lists = per_image(*scene, ids=ids, convert=convert)
     ours, expected = filled(*lists, batch, class_names=names).compute(), dm.evaluate(*scene)
