@@ -17,7 +17,11 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.mlflow_fixtures"]
+pytest_plugins = [
+    "tests.support.mlflow_fixtures",
+    "tests.support.backends",
+    "tests.support.unity_catalog",
+]
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

@@ -1,5 +1,6 @@
 """A real `mlflow server` on loopback, which a test can stop, suspend, or put behind a gateway."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -19,17 +20,31 @@ def free_port():
 
 
 class Server:
-    def __init__(self, folder):
+    def __init__(self, folder, *options, backend=None, python=sys.executable, environment=None):
         self.folder, self.port = folder, free_port()
         self.uri = f"http://127.0.0.1:{self.port}"
+        self.options, self.python, self.environment = options, python, environment or {}
+        self.backend = backend or f"sqlite:///{folder / 'server.db'}"
         self.process = None
 
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.stop()
+            raise
+
+    def __exit__(self, *_):
+        self.stop()
+
     def start(self):
-        command = [sys.executable, "-m", "mlflow", "server", "--workers", "1"]
+        command = [self.python, "-m", "mlflow", "server", "--workers", "1"]
         command += ["--host", "127.0.0.1", "--port", str(self.port)]
-        command += ["--backend-store-uri", f"sqlite:///{self.folder / 'server.db'}"]
+        command += ["--backend-store-uri", self.backend, *self.options]
         with (self.folder / "server.log").open("a") as log:
-            self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                command, cwd=self.folder, env=os.environ | self.environment, stdout=log, stderr=log
+            )
         deadline = time.monotonic() + 120
         while time.monotonic() < deadline and self.process.poll() is None:
             try:
