@@ -14,7 +14,7 @@ _HOMES = {
     "ClassInfo": "data.catalog",
     "Comparison": "api.comparison",
     "CrosscheckError": "errors",
-    "Decision": "tracking.registering",
+    "Decision": "tracking.decision",
     "Evaluator": "api.evaluator",
     "Findings": "api.findings",
     "Gate": "analysis.gate",
@@ -97,10 +97,10 @@ if TYPE_CHECKING:
     from .report.plots.pr_curves import plot_pr_curves as plot_pr_curves
     from .report.plots.score_curves import plot_score_curves as plot_score_curves
     from .tracking.comparing import compare as compare
+    from .tracking.decision import Decision as Decision
     from .tracking.loading import load as load
     from .tracking.logging import finish as finish
     from .tracking.logging import log as log
-    from .tracking.registering import Decision as Decision
     from .tracking.registering import register as register
 
 

@@ -56,8 +56,8 @@ class Specifications:
     ) -> Findings | None:
         """Add scalars, tables, figures and pages to what is logged.
 
-        Called for every evaluation, and once more with `final=True` for a run's last one, which
-        is the time for costly work. `point` is the operating point that is being logged.
+        Called for every evaluation, and once more with `final=True` for that of the run's kept
+        checkpoint, or else its last: the time for costly work. `point` is the operating point.
         `review` has the analyses that plugins share, such as `review.errors`, each computed once.
         """
 
@@ -103,6 +103,7 @@ _BUILT_INS = {
     ),
 }
 _loading = threading.RLock()
+_unloaded: dict[str, BaseException] = {}
 
 
 @cache
@@ -113,9 +114,20 @@ def manager() -> pluggy.PluginManager:
     for entry_point in entry_points(group=GROUP):
         try:
             plugins.register(entry_point.load(), entry_point.name)
-        except Exception as error:
+            plugins.check_pending()  # A misspelt hook would never be called.
+        except (Exception, SystemExit) as error:
+            if plugins.has_plugin(entry_point.name):
+                plugins.unregister(name=entry_point.name)
+            _unloaded[entry_point.name] = error
             _logger.warning("The plugin %r could not be loaded: %r", entry_point.name, error)
     return plugins
+
+
+def unloaded_plugins() -> dict[str, BaseException]:
+    """The installed plugins that could not be loaded, and why."""
+    with _loading:
+        manager()
+    return _unloaded
 
 
 def implementations(hook: str, **arguments: Any) -> Iterator[tuple[str, Callable[[], Any]]]:

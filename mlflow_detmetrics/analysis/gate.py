@@ -57,7 +57,7 @@ class Gate:
         max_class_drop: No class's AP may be lower than the holder's by more than this.
         significant: The alias moves only if the 95% interval of the gain lies above zero.
         replace_incomparable: A holder that cannot be compared is replaced anyway.
-        options: For the rules of other plugins.
+        options: For the rules of other plugins. One that no rule reads fails the gate.
     """
 
     name: str
@@ -78,6 +78,8 @@ class Gate:
             raise InputError(f"The model's name is {quote(self.name)}. Give one without / or :.")
         if not isinstance(self.at_least, Mapping):
             raise InputError(f"at_least is {quote(self.at_least)}. Give a dict: {{'mAP': 0.4}}.")
+        if not isinstance(self.options, Mapping):
+            raise InputError("The gate's options must be a dict.")
         self._check_alias()
         check_score_threshold(self.score_threshold)
         limits = {**self.at_least, "max_class_drop": self.max_class_drop or 0}

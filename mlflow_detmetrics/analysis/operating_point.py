@@ -61,6 +61,11 @@ class OperatingPoint:
         """The threshold to show. Unlike a rounded one, it keeps the very same detections."""
         return None if self.score_threshold is None else self.sweep.shortened(self.score_threshold)
 
+    @property
+    def conditions(self) -> dict[str, float | None]:
+        """The two columns that say where a table's counts were taken."""
+        return {"score_threshold": self.score_threshold, "iou": self.iou}
+
     def __repr__(self) -> str:
         shown = "iou", "score_threshold", "precision", "recall", "f_score", "accuracy"
         return f"OperatingPoint({', '.join(f'{name}={getattr(self, name)}' for name in shown)})"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.catalog import ImageInfo
-from ..data.file_names import base_name
+from ..data.file_names import base_name, without_location
 from ..engine.evaluation import Evaluation
 from ..formats.thumbnails import Album
 from .calibration import Calibration, calibration, has_probabilities
@@ -47,10 +47,24 @@ class Review:
 
     Attributes:
         photos: The folder whose photos may be shown, if any may.
+        names_images: Whether single images and their fields may be shown. With `photos`, the worst
+            images are shown in any case.
     """
 
-    def __init__(self, result: Evaluation, point: OperatingPoint, photos: Path | None) -> None:
+    def __init__(
+        self,
+        result: Evaluation,
+        point: OperatingPoint,
+        photos: Path | None,
+        *,
+        names_images: bool = True,
+    ) -> None:
         self.result, self.point, self.photos = result, point, photos
+        self.names_images = names_images
+
+    @property
+    def has_exhibits(self) -> bool:
+        return self.names_images or self.photos is not None
 
     @cached_property
     def errors(self) -> dict[str, ErrorKind]:
@@ -82,6 +96,8 @@ class Review:
     @cached_property
     def slices(self) -> list[Slice]:
         """A slice for each value of the image fields that have only a handful."""
+        if not self.names_images:
+            return []
         images = self.result.truth.images
         fields = [name for name in images.field_names if name not in _IRRELEVANT_FIELDS]
         groups = {field: images_by_value(images, field) for field in fields}
@@ -100,6 +116,8 @@ class Review:
 
     @cached_property
     def exhibits(self) -> list[Exhibit]:
+        if not self.has_exhibits:
+            return []
         album, exhibits = self.photos and Album(self.photos), []
         for image, size, counts, marks in worst_images(self.result, self.point):
             photo = album.thumbnail(image) if album else None
@@ -114,4 +132,5 @@ class Review:
 
 
 def _name(image: ImageInfo) -> str:
-    return base_name(image.name) or f"image {base_name(str(image.id))}"
+    name, key = (base_name(without_location(each)) for each in (image.name, str(image.id)))
+    return name or f"image {key}"

@@ -16,10 +16,12 @@ import numpy as np
 
 from ..data.annotations import Annotations
 from ..data.arrays import Array
-from ..data.catalog import ClassInfo, ImageInfo, without_location
+from ..data.catalog import ClassInfo, ImageInfo
+from ..data.file_names import without_location
 from ..data.ids import Id, id_column
 from ..data.instances import Instances
 from ..data.predictions import Predictions, build_predictions
+from ..data.pseudonyms import pseudonymous
 from ..data.truth import Truth, build_truth
 from ..engine.settings import make_protocol, options_of
 from ..errors import InputError
@@ -63,25 +65,25 @@ class _PredictionsContents(msgspec.Struct):
     box_format: str = "xywh"
 
 
-def pack_evidence(result: Result) -> Evidence:
+def pack_evidence(result: Result, *, for_ranking: bool = False) -> Evidence:
+    """`for_ranking` leaves out what says which images these are and where they came from."""
     truth, predictions, iou_type = result.truth, result.predictions, result.protocol.iou_type
     # Classes without objects can come and go with the predictions, so they are listed with those.
     used, label = np.unique(truth.label, return_inverse=True)
     optional = {"difficult": truth.difficult, "ignore": truth.ignore}
     flags = {"crowd": truth.crowd} | {name: each for name, each in optional.items() if each.any()}
+    images = pseudonymous(truth.images) if for_ranking else truth.images.public
     truth_file = _write(
-        _TruthContents(
-            list(map(without_location, truth.images)), [truth.classes.ids[at] for at in used]
-        ),
+        _TruthContents(images, [truth.classes.ids[at] for at in used]),
         _columns(truth, iou_type) | {"label": label, "area": truth.stated_area} | flags,
     )
     contents = _PredictionsContents(
         truth_checksum=checksum(truth_file),
-        truth_origin=truth.origin,
-        origin=predictions.origin,
+        truth_origin="the truth" if for_ranking else without_location(truth.origin),
+        origin="the predictions" if for_ranking else without_location(predictions.origin),
         classes=list(truth.classes),
         settings=options_of(result.protocol),
-        notes=[*truth.notes, *predictions.notes],
+        notes=[] if for_ranking else [*truth.notes, *predictions.notes],
         box_format=predictions.box_format,
     )
     columns = _columns(predictions, iou_type) | {

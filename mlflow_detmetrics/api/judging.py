@@ -1,23 +1,65 @@
 """Puts a result before a gate: does it pass, and does it deserve the alias?"""
 
+import re
+from collections import UserDict
+from dataclasses import replace
+from typing import Any
+
 from ..analysis.bootstrap import FEWEST_IMAGES
 from ..analysis.gate import Check, Gate, Holder
-from ..hooks import implementations
+from ..data.file_names import without_location
+from ..errors import quote
+from ..hooks import implementations, unloaded_plugins
 from .comparison import compare_results
 from .result import Result
 
 
+class _WatchedOptions(UserDict[str, Any]):
+    """A gate's options, which note the names that rules ask for."""
+
+    def __init__(self, *given: Any) -> None:
+        self.asked: set[object] = set()
+        super().__init__(*given)
+
+    def __getitem__(self, name: str) -> Any:
+        self.asked.add(name)
+        return self.data[name]
+
+    def __contains__(self, name: object) -> bool:
+        self.asked.add(name)
+        return name in self.data
+
+
 def run_checks(gate: Gate, result: Result, holder: Holder | None) -> list[Check]:
-    """The outcome of every rule. A rule that breaks fails the gate."""
-    checks = []
-    for plugin, check in implementations(
-        "detmetrics_check", gate=gate, result=result, holder=holder
-    ):
+    """The outcome of every rule. Whatever may have kept a rule from its say fails the gate."""
+    checks = [
+        Check(
+            False, f"The plugin {name!r} may have rules, but does not load: {_safe(error, gate)}."
+        )
+        for name, error in unloaded_plugins().items()
+    ]
+    options = _WatchedOptions(gate.options)
+    arguments = {"gate": replace(gate, options=options), "result": result, "holder": holder}
+    for plugin, check in implementations("detmetrics_check", **arguments):
         try:
-            checks += [Check(bool(passed), str(reason)) for passed, reason in check() or ()]
+            if (outcomes := check()) is not None:
+                checks += [Check(bool(passed), str(reason)) for passed, reason in outcomes]
         except Exception as error:
-            checks.append(Check(False, f"The rule of the plugin {plugin!r} broke: {error!r}."))
-    return checks
+            reason = f"The rule of the plugin {plugin!r} broke: {_safe(error, gate)}."
+            checks.append(Check(False, reason))
+    cure = "Install its plugin, or correct its name."
+    unread = (name for name in gate.options if name not in options.asked)
+    return checks + [
+        Check(False, f"No rule has read the option {quote(n)}. {cure}") for n in unread
+    ]
+
+
+def _safe(error: BaseException, gate: Gate) -> str:
+    """The reasons are stored, so they lose links, local folders and the options' values."""
+    text = repr(error)
+    for value in gate.options.values():
+        text = text.replace(value, "***") if value and isinstance(value, str) else text
+    return re.sub(r"""[^\s'"(),]+""", lambda word: without_location(word[0]), text)
 
 
 def challenge(gate: Gate, result: Result, holder: Holder | None) -> Check:

@@ -44,6 +44,10 @@ def write_report(
         raise InputError(f"path is {quote(path)}. Name the file to write, such as 'report.html'.")
     check_report_path(file := user_path(path))
     page = report_page(_review(result, photos, score_threshold))
+    if result.source is not None:
+        from ..report.pages import with_caption
+
+        page = with_caption(page, str(result.source))
     try:
         _write_whole(file.resolve(), page.encode(errors="replace"))
     except OSError as error:

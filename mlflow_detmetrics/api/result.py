@@ -18,6 +18,9 @@ class Source(NamedTuple):
     prefix: str
     step: int
 
+    def __str__(self) -> str:
+        return f"Run {self.run_name} ({self.run_id[:8]}), {self.prefix}, step {self.step}"
+
 
 class Result(Evaluation):
     """An evaluation that shows itself: as a table in a terminal, as HTML in a notebook.

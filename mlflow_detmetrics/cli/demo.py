@@ -9,6 +9,7 @@ import mlflow_detmetrics as dm
 from .output import show
 
 _DETECTORS = {"simulated-small": 0.62, "simulated-large": 0.85}  # Their skill when trained.
+_COLORS = "#e08a00", "#1450c8"  # Left to itself, the UI can give both runs the same.
 
 
 @click.command()
@@ -18,8 +19,9 @@ def demo(epochs: int, experiment: str) -> None:
     """Log, compare and gate two simulated detectors. Needs no files and no network."""
     from ..api.simulation import simulate_detections, simulate_truth
     from ..tracking.address import current_address
-    from ..tracking.logbook import LogOptions, log_all
-    from ..tracking.ui import charts_page, how_to_open
+    from ..tracking.logging import log_all
+    from ..tracking.options import LogOptions
+    from ..tracking.ui import how_to_open_charts
 
     show("The images, objects and detectors of this demo are simulated.\n")
     truth, run_ids = simulate_truth(), []
@@ -32,14 +34,13 @@ def demo(epochs: int, experiment: str) -> None:
         curve = " ".join(f"{result.summary['mAP']:.3f}" for _, result in results)
         show(f"{name}, mAP by epoch: {curve}")
         address = current_address(experiment_name=experiment, run_name=name)
-        run = log_all(address, results, "val", LogOptions())
+        run = log_all(address, results, "val", LogOptions(), {"mlflow.runColor": _COLORS[seed]})
         run_ids.append(str(run.run_id))
 
     show(f"\n{dm.compare(*run_ids, resamples=300, log=True)}\n")
     _register(run_ids)
 
-    page = charts_page(run.experiment_id)
-    show(f"\nTo see both runs in MLflow:\n{how_to_open(run.tracking_uri, page)}")
+    show(f"\nTo see both runs in MLflow:\n{how_to_open_charts(run)}")
 
 
 def _register(run_ids: list[str]) -> None:

@@ -146,8 +146,9 @@ def _show_tables(result: "Result") -> None:
 
 def _log(result: "Result", given: dict[str, Any]) -> str | None:
     from ..tracking.address import current_address
-    from ..tracking.logbook import LogOptions, log_all
-    from ..tracking.ui import how_to_open, run_page
+    from ..tracking.logging import log_all
+    from ..tracking.options import LogOptions
+    from ..tracking.ui import how_to_open_run
 
     address = current_address(
         given["run_id"], experiment_name=given["experiment"], run_name=given["run_name"]
@@ -155,6 +156,5 @@ def _log(result: "Result", given: dict[str, Any]) -> str | None:
     chosen = "score_threshold", "evidence", "embed_photos"
     options = LogOptions(**{name: given[name] for name in chosen})
     run = log_all(address, [(given["step"], result)], given["prefix"], options)
-    page = run_page(run.experiment_id, run.run_id)
-    say(f"\nLogged to the run {run.run_id}.\n{how_to_open(run.tracking_uri, page)}")
+    say(f"\nLogged to the run {run.run_id}.\n{how_to_open_run(run)}")
     return run.run_id

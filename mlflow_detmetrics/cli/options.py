@@ -74,6 +74,18 @@ def limits(_context: click.Context, _option: click.Parameter, texts: tuple[str, 
         raise click.BadParameter("give KEY=NUMBER, such as mAP=0.4.") from None
 
 
+def settings(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    """`least_images=200`, any number of times. A value that is not JSON is text."""
+    values = {}
+    for name, is_given, text in (each.partition("=") for each in texts):
+        text = text if is_given else click.prompt(f"The option {name}", hide_input=True, err=True)
+        try:
+            values[name] = json.loads(text)
+        except ValueError:
+            values[name] = text
+    return values
+
+
 def step(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
     """A number, or a word such as `best`."""
-    return int(text) if text and text.isdecimal() else text
+    return int(text) if text and text.removeprefix("-").isdecimal() else text

@@ -24,20 +24,36 @@ from .output import show, show_json
 )
 @click.option("--alias", help="Move this alias to the model, if it beats the holder.")
 @click.option("--prefix", default="val", show_default=True, help="The evaluation's whole prefix.")
-@click.option("--step", callback=options.step, help="Of these weights: a number, best or last.")
+@click.option(
+    "--step", callback=options.step, help="Of the weights: a number, best, last or checkpoint."
+)
 @click.option("--rank-by", default="mAP", show_default=True, help="What beats the holder.")
 @click.option("--score-threshold", type=float, help="At which precision, recall and f1 are read.")
 @click.option("--fingerprint", help="The truth must have this fingerprint.")
 @click.option("--max-class-drop", type=float, help="The most that a class's AP may fall.")
 @click.option("--significant", is_flag=True, help="Move the alias only for a significant gain.")
 @click.option("--replace-incomparable", is_flag=True, help="Replace a holder on another truth.")
+@click.option(
+    "--option",
+    "options",
+    multiple=True,
+    callback=options.settings,
+    metavar="NAME[=JSON]",
+    help="For a plugin's rule. Without a value, you are asked for it. May be repeated.",
+)
+@click.option("--leave-out", multiple=True, metavar="PATTERN", help="Files not to upload.")
+@click.option("--tracking-uri", help="In place of MLFLOW_TRACKING_URI.")
+@click.option("--registry-uri", help="In place of MLFLOW_REGISTRY_URI.")
+@click.option("--workspace", help="In place of MLFLOW_WORKSPACE.")
 @click.option("--dry-run", is_flag=True, help="Decide, and write nothing.")
 @click.option("--json", "as_json", is_flag=True, help="Print the decision as one JSON object.")
-def register(
-    run_id: str, *, model: str, step: int | str | None, dry_run: bool, as_json: bool, **rules: Any
-) -> None:
+def register(run_id: str, *, model: str, as_json: bool, **given: Any) -> None:
     """Register a model if its evaluation in RUN passes the gate. Exit status 1 if it does not."""
-    decision = dm.register(dm.Gate(**rules), run_id, model, step=step, dry_run=dry_run)
+    from ..tracking.address import choose_store
+
+    choose_store(*(given.pop(name) for name in ("tracking_uri", "registry_uri", "workspace")))
+    chosen = {name: given.pop(name) for name in ("step", "dry_run", "leave_out")}
+    decision = dm.register(dm.Gate(**given), run_id, model, **chosen)
     if as_json:
         show_json(asdict(decision))
     else:

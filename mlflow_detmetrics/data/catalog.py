@@ -1,6 +1,5 @@
 """The images and the classes of a data set, each in order of id."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -11,10 +10,8 @@ import numpy as np
 
 from ..errors import InputError, quote
 from .arrays import Array, IntArray
-from .file_names import FileIndex, base_name, composed, stem
+from .file_names import FileIndex, composed, is_location, stem, without_location
 from .ids import Id, IdColumn, IdIndex, as_id, distinct_ids, id_order
-
-_LOCATION = re.compile(r"://|^[/~\\]|^[A-Za-z]:[/\\]")
 
 
 class ImageInfo(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -83,8 +80,28 @@ class Images(Catalog[ImageInfo]):
     @cached_property
     def keys(self) -> tuple[str, ...]:
         """What tells the images apart wherever the data set is moved: stems, or else ids."""
-        stems = tuple(stem(image.name) for image in self)
-        return stems if all(stems) and len(set(stems)) == len(stems) else tuple(map(str, self.ids))
+        stems = tuple(stem(without_location(image.name)) for image in self)
+        are_distinct = all(stems) and len(set(stems)) == len(stems)
+        return stems if are_distinct else tuple(map(str, self._public_ids))
+
+    @cached_property
+    def public(self) -> list[ImageInfo]:
+        """The images as they may be uploaded: without links and local folders."""
+        return [
+            msgspec.structs.replace(
+                image, id=key, name=without_location(image.name), fields=sliceable(image.fields)
+            )
+            for key, image in zip(self._public_ids, self, strict=True)
+        ]
+
+    @cached_property
+    def _public_ids(self) -> list[Id]:
+        """Still distinct and in order, because the order of ids ranks equal scores."""
+        ids = [as_id(without_location(key)) if isinstance(key, str) else key for key in self.ids]
+        if "" not in ids and ids == sorted(set(ids), key=id_order):
+            return ids
+        digits = len(str(len(ids)))
+        return [f"{at:0{digits}}-{key}" for at, key in enumerate(ids)]
 
     @cached_property
     def files(self) -> FileIndex:
@@ -164,14 +181,8 @@ def sliceable(fields: Mapping[Any, Any]) -> dict[str, Any]:
         str(name): value
         for name, value in fields.items()
         if (isinstance(value, int | float) and abs(value) < 2**63)
-        or (isinstance(value, str) and not _LOCATION.search(value))
+        or (isinstance(value, str) and not is_location(value))
     }
-
-
-def without_location(image: ImageInfo) -> ImageInfo:
-    """`image`, named by its file alone if its name is a link or an absolute path."""
-    is_located = _LOCATION.search(image.name)
-    return msgspec.structs.replace(image, name=base_name(image.name)) if is_located else image
 
 
 def pixels(side: float | None) -> int:

@@ -14,6 +14,8 @@ _ROLE_FOLDERS = frozenset(["", ".", "..", "images", "labels", "annotations", "jp
 UPLOAD_PREFIX = re.compile(r"^(?!(19|20)\d{6})[0-9a-f]{8}(-|__)")
 _SPLIT = re.compile(r"(?:\w+_)?(train|val|test)(?:val|ing|id|idation)?(?:[\d_-].*)?", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[/\\]")
+_LOCATION = re.compile(r"://|^data:|\?.*=|^[/~\\]|^[A-Za-z]:[/\\]|\.\.[/\\]")
+_AROUND_A_LINKS_PATH = re.compile(r"^data:.*|^[^?#]*?://[^/?#]*|[?#;].*", re.DOTALL)
 
 
 class FileIndex:
@@ -99,6 +101,19 @@ def short_names(paths: Iterable[str]) -> dict[str, str]:
 def base_name(file_name: str) -> str:
     """A file's name without its folders, whichever system wrote it."""
     return file_name.replace("\\", "/").rpartition("/")[2]
+
+
+def is_location(text: str) -> bool:
+    """Whether `text` is a link, or a path that leads outside the data set's own folders."""
+    return bool(_LOCATION.search(text))
+
+
+def without_location(name: str) -> str:
+    """A link or such a path, cut down to its file. Its other parts can hold credentials."""
+    if not is_location(name):
+        return name
+    is_link = "://" in name or "?" in name or name.startswith("data:")
+    return base_name(_AROUND_A_LINKS_PATH.sub("", name) if is_link else name).lstrip("~")
 
 
 def stem(file_name: str) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ..data.arrays import IntArray
 from ..data.catalog import ImageInfo
 from ..data.file_names import PHOTO_SUFFIXES, base_name, has_suffix, stem
-from ..errors import counted, quote
+from ..errors import counted
 from .data_yaml import data_yaml_in
 from .files import files_in, subfolder_or_self
 from .folders import files_below, identified, refuse_namesakes, splits_in
@@ -138,8 +138,9 @@ def _settled(
         "The boxes fit that size better, so predictions must be at that size too.": keeps_stated,
     }
     notes = tuple(
-        f"The size in {counted(rows.sum(), 'label file')}, such as "
-        f"{quote(sidecars[rows.argmax()].path)}, is not that of the photo. {outcome}"
+        # It names no file, because notes are uploaded even where the images' names are not.
+        f"The size in {counted(rows.sum(), 'label file')} is not that of the photo, as with "
+        f"{stated[rows.argmax()].tolist()} for {actual[rows.argmax()].tolist()}. {outcome}"
         for outcome, rows in outcomes.items()
         if rows.any()
     )

@@ -4,31 +4,37 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..tracking.entry import Entry
-from ..tracking.logbook import Logbook
-from ..tracking.logging import logbook_for
+from ..tracking.open_runs import open_runs
+from ..tracking.run_logger import RunLogger
 from .weights import Weights
 
 
 class Evaluated(NamedTuple):
     entry: Entry
-    logbook: Logbook
+    logger: RunLogger
     weights: Weights
 
 
 class Checkpoints:
     """Holds, for each prefix, the latest evaluation and that of the best checkpoint.
 
-    Frameworks save either before or after they evaluate, so the two can come in either order.
+    Frameworks save either before or after they evaluate, so the two can come in either order. The
+    run is told of each change at once, so that it is right even if the job is then killed.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, evidence: bool) -> None:
         self._latest: dict[str, Evaluated] = {}
         self._chosen: dict[str, Evaluated] = {}
+        self._told: dict[str, int | None] = {}  # The timestamp of the evaluation, if any.
         self._path: str | None = None
+        self._evidence = evidence
         self.best: Weights | None = None
 
-    def evaluated(self, evaluation: Evaluated) -> None:
+    def evaluated(self, evaluation: Evaluated, *, is_definitive: bool = False) -> None:
+        """A definitive one, of the saved file itself, replaces an earlier one of its step."""
         self._latest[evaluation.entry.prefix] = evaluation
+        if is_definitive:
+            self._chosen.pop(evaluation.entry.prefix, None)
         self._pair()
 
     def saved_best(self, path: str | Path, weights: Weights) -> None:
@@ -39,11 +45,7 @@ class Checkpoints:
         """Take the framework's last word on which checkpoint is the best."""
         if path != self._path:
             self._path, self.best, self._chosen = path, None, {}
-
-    def keep_evidence(self) -> None:
-        for prefix, (entry, logbook, _) in self._chosen.items():
-            if self._doubt(prefix) is None:  # Anew, since the user may have finished that logbook.
-                logbook_for(logbook.courier.address).keep_as_checkpoint(entry)
+            self._pair()
 
     def evaluation(self, prefix: str) -> Evaluated | str:
         """That of the best checkpoint, or else why there is none."""
@@ -54,6 +56,21 @@ class Checkpoints:
             is_due = self.best is not None and evaluation.weights.step == self.best.step
             if is_due and self._doubt(prefix):
                 self._chosen[prefix] = evaluation
+            self._tell_run(prefix, evaluation)
+
+    def _tell_run(self, prefix: str, latest: Evaluated) -> None:
+        chosen = None if self._doubt(prefix) else self._chosen[prefix]
+        state = chosen.entry.timestamp if chosen else None
+        # Until this training saves a best, that from before a resume stands.
+        if self._told.get(prefix, 0 if self.best else None) == state:
+            return
+        self._told[prefix] = state
+        # Found anew, since the user may have finished the run's logger.
+        with open_runs.logger((chosen or latest).logger.address) as logger:
+            if chosen:
+                logger.keep_as_checkpoint(chosen.entry, evidence=self._evidence)
+            else:
+                logger.forget_checkpoint(latest.entry)
 
     def _doubt(self, prefix: str) -> str | None:
         if self._path is None:

@@ -13,9 +13,9 @@ from ..data.class_names import ClassNames, names_by_id
 from ..data.per_image import PerImage
 from ..data.sampling import Sampling, Shares, Turns
 from ..errors import InputError
-from ..tracking.address import current_address, without_credentials
-from ..tracking.logbook import Logbook
-from ..tracking.logging import finish_logbook, logbook_for
+from ..tracking.address import Address, current_address, without_credentials
+from ..tracking.open_runs import open_runs
+from ..tracking.run_logger import RunLogger
 from .checkpoints import Checkpoints, Evaluated
 from .collected import Collected, Series, sound_series
 from .naming import Naming
@@ -44,11 +44,11 @@ class Recorder:
         self.keypoint_sigmas: Sequence[float] | None = None
         self.is_distributed = True
         self.own_run_id: str | None = None
-        self.checkpoints = Checkpoints()
+        self.checkpoints = self._new_checkpoints()
         self._collected = Collected()
         self._naming = Naming(self.say_once)
         self._gate_is_checked = False
-        self._logbooks: set[Logbook] = set()
+        self._loggers: set[RunLogger] = set()
         self._said: set[Hashable] = set()
 
     def say_once(self, message: str, *, topic: Hashable = None) -> None:
@@ -126,14 +126,22 @@ class Recorder:
             for series, shards in sound_series(shares if self._is_first_rank() else []).items():
                 with self.guard(series.iou_type):
                     result = self._score(series, shards)
-                    logbook = self._logbook(run_id, tracking_uri)
-                    options = self.settings.log_options
-                    entry = logbook.add(result, series.prefix, step, options, shown=shown)
+                    options, address = (
+                        self.settings.log_options,
+                        self._address(run_id, tracking_uri),
+                    )
+                    with open_runs.logger(address) as logger:
+                        self._loggers.add(logger)
+                        logger.ends_run |= address.run_id == self.own_run_id
+                        entry = logger.entry(result, series.prefix, step, options)
+                        if shown:
+                            logger.add(entry, options)
                     self._warn_of_unknown_keys(entry.prefix, result)
                     if weights is not None:
-                        self.checkpoints.evaluated(Evaluated(entry, logbook, weights))
+                        evaluation = Evaluated(entry, logger, weights)
+                        self.checkpoints.evaluated(evaluation, is_definitive=not shown)
                     if self.settings.synchronous:
-                        logbook.flush()
+                        logger.flush(briefly=True)
         self.begin_evaluation()
 
     def end_training(self, best: str | None, *, leave_out: Sequence[str] = ()) -> None:
@@ -155,15 +163,16 @@ class Recorder:
 
     def finish(self, *, failed: bool = False) -> None:
         """Add what is logged once per run, and end the run if it is ours."""
-        checkpoints, self.checkpoints = self.checkpoints, Checkpoints()
+        used, self._loggers, self.checkpoints = self._loggers, set(), self._new_checkpoints()
         with self.guard():
-            if self.settings.log_options.evidence or self.settings.gate:
-                checkpoints.keep_evidence()
-            while self._logbooks:
-                logbook = self._logbooks.pop()
-                finish_logbook(logbook.courier.address, "FAILED" if failed else "FINISHED")
-                if logbook.ends_run:
-                    self.own_run_id = logbook.courier.address.run_id
+            still_open = {open_runs.find(logger.address) for logger in used}
+            open_runs.finish(filter(None, still_open), "FAILED" if failed else "FINISHED")
+            for logger in used:
+                if logger.ends_run:
+                    self.own_run_id = logger.address.run_id
+
+    def _new_checkpoints(self) -> Checkpoints:
+        return Checkpoints(evidence=self.settings.log_options.evidence or bool(self.settings.gate))
 
     def _is_first_rank(self) -> bool:
         return not self.is_distributed or rank() == 0
@@ -198,10 +207,10 @@ class Recorder:
             self.say_once("No predicted class is among the truth's, so mAP is 0. Pass class_map.")
         return result
 
-    def _logbook(self, run_id: str | None, tracking_uri: str | None) -> Logbook:
+    def _address(self, run_id: str | None, tracking_uri: str | None) -> Address:
         address = current_address(self.settings.run_id or run_id, tracking_uri=tracking_uri)
-        if address.run_id is None:
-            address = current_address(self.own_run_id, tracking_uri=tracking_uri)
-        self._logbooks.add(logbook := logbook_for(address))
-        logbook.ends_run |= address.run_id == self.own_run_id
-        return logbook
+        return (
+            address
+            if address.run_id
+            else current_address(self.own_run_id, tracking_uri=tracking_uri)
+        )

@@ -1,21 +1,19 @@
 """Takes the best checkpoint through the gate, when training has ended."""
 
-import os
-import shlex
-import shutil
-import subprocess
+import json
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
+from pathlib import Path
 
 from ..analysis.gate import Gate
 from ..api.result import Source
 from ..errors import InputError, TrackingError
 from ..tracking.address import public_uri, without_credentials
 from ..tracking.registering import register_result
+from ..tracking.registry import check_registry, registry_uri_for
 from ..tracking.store import connected
+from ..tracking.ui import command_line, sync_command
 from .checkpoints import Evaluated
 
 
@@ -23,46 +21,56 @@ def register_checkpoint(
     gate: Gate, evaluation: Evaluated, path: str, leave_out: Sequence[str]
 ) -> str | None:
     """Print the decision. If none can be reached, return why, and how to try again."""
-    entry, address = evaluation.entry, evaluation.logbook.courier.address
+    entry, uploader = evaluation.entry, evaluation.logger.uploader
+    address, prefix = uploader.address, uploader.prefixes.get(entry.key, entry.prefix)
     try:
+        check_registry(address.tracking_uri, gate.name)
         if address.run_id is None or entry.step is None:
             raise TrackingError("The evaluation has not reached MLflow.")
-        source = Source(
-            address.run_id, address.run_name or address.run_id, entry.prefix, entry.step
-        )
-        with _without(leave_out, path) as model, connected(address.tracking_uri) as client:
-            decision = register_result(client, gate, entry.result, source, model)
+        source = Source(address.run_id, "", prefix, entry.step)
+        with connected(address) as client:
+            decision = register_result(
+                client, gate, entry.result, source, path, leave_out=leave_out
+            )
     except Exception as error:
         cause = str(error) if isinstance(error, InputError | TrackingError) else f"{error!r}."
-        caveat = " (which cannot apply the gate's options)" if gate.options else ""
         return (
             f"Registration did not complete. {without_credentials(cause, address.tracking_uri)} "
-            f"Once that is put right, with MLFLOW_TRACKING_URI={public_uri(address.tracking_uri)}, "
-            f"run these{caveat}:\n  mlflow-detmetrics sync\n"
-            f"  {_command(gate, address.run_id or 'RUN_ID', path, entry.step)}"
+            f"Once that is put right, run these:\n  {sync_command(uploader.queue.folder.parent)}\n"
+            f"  {_command(replace(gate, prefix=prefix), evaluation, path, leave_out)}"
         )
     print(f"{decision}\n  The checkpoint is {public_uri(path)}.", file=sys.stderr)
     return None
 
 
-@contextmanager
-def _without(patterns: Sequence[str], path: str) -> Iterator[str]:
-    """`path`, or a copy of that folder without the files that match."""
-    if not patterns:
-        yield path
-        return
-    with tempfile.TemporaryDirectory() as copy:
-        shutil.copytree(path, copy, ignore=shutil.ignore_patterns(*patterns), dirs_exist_ok=True)
-        yield copy
+def _command(gate: Gate, evaluation: Evaluated, path: str, leave_out: Sequence[str]) -> str:
+    """It works in any folder, and in a shell that has no more of the job's than its credentials."""
+    queue, step = evaluation.logger.uploader.queue, evaluation.entry.step
+    store, registry = queue.address.tracking_uri, registry_uri_for(queue.address.tracking_uri)
+    options = [
+        ("model", public_uri(path) if "://" in path else Path(path).absolute()),
+        ("step", "checkpoint" if step is None else f"checkpoint@{step}"),
+        *(("leave-out", pattern) for pattern in leave_out),
+        *_gate_options(gate),
+        ("tracking-uri", public_uri(store)),
+        ("registry-uri", None if registry == store else public_uri(registry)),
+        ("workspace", queue.address.workspace or None),
+    ]
+    words = ["mlflow-detmetrics", "register", queue.address.run_id or queue.folder.name]
+    for name, value in options:
+        if value is not None:
+            words += [f"--{name}"] if value is True else [f"--{name}", str(value)]
+    return command_line(*words)
 
 
-def _command(gate: Gate, run_id: str, path: str, step: int | None) -> str:
-    words = ["mlflow-detmetrics", "register", run_id, "--model", public_uri(path)]
-    words += ["--step", str(step)]
+def _gate_options(gate: Gate) -> Iterator[tuple[str, object]]:
     for field in fields(gate):
-        option, value = f"--{field.name.replace('_', '-')}", getattr(gate, field.name)
+        value = getattr(gate, field.name)
         if field.name == "at_least":
-            words += [word for key in value for word in (option, f"{key}={value[key]}")]
-        elif field.name != "options" and value != field.default:
-            words += [option] if value is True else [option, str(value)]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+            yield from (("at-least", f"{key}={float(least)}") for key, least in value.items())
+        elif field.name == "options":  # Text may be a credential, so the command asks for it.
+            for name, given in value.items():
+                is_plain = isinstance(given, bool | int | float | None)
+                yield "option", f"{name}={json.dumps(given)}" if is_plain else name
+        elif value != field.default:
+            yield field.name.replace("_", "-"), value

@@ -15,7 +15,7 @@ from ..engine.settings import make_protocol
 from ..errors import InputError, quote
 from ..formats.names import ClassMapSource, NamesSource, read_class_map, read_names
 from ..tracking.keys import check_prefix, full_prefix
-from ..tracking.logbook import LogOptions
+from ..tracking.options import LogOptions
 
 IOU_TYPES = ("bbox", "segm", "keypoints")
 

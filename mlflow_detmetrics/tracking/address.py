@@ -1,12 +1,18 @@
-"""Where logged data goes: a tracking store, and a run in it."""
+"""Where logged data goes: a tracking store, a workspace, and a run in it."""
 
 import os
 import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import mlflow
 import msgspec
+from mlflow.tracking.default_experiment.registry import get_experiment_id
 from mlflow.utils.uri import resolve_uri_if_local
+from mlflow.utils.workspace_context import get_request_workspace, set_server_request_workspace
+from mlflow.utils.workspace_utils import DEFAULT_WORKSPACE_NAME
 
 from ..errors import InputError, quote
 
@@ -17,6 +23,7 @@ class Address(msgspec.Struct, frozen=True, kw_only=True):
     """A run that exists or, without `run_id`, one to start as soon as the store answers."""
 
     tracking_uri: str
+    workspace: str = ""
     run_id: str | None = None
     run_name: str | None = None
     experiment_name: str | None = None
@@ -30,28 +37,60 @@ def current_address(
     experiment_name: str | None = None,
     run_name: str | None = None,
 ) -> Address:
-    """The given run, else this thread's active one, else a new one. Asks no server.
+    """The given run, else the active one, else a new one. Asks no server.
 
     Naming an experiment or a run asks for a new one, whatever is active.
     """
     if not isinstance(run_id, str | None):
         raise InputError(f"run_id is {quote(run_id)}. Give a run's id, such as run.info.run_id.")
     uri = _absolute(tracking_uri or mlflow.get_tracking_uri())
+    workspace = get_request_workspace() or ""
     if run_id is None and not (experiment_name or run_name):
-        active = mlflow.active_run()
-        run_id = active.info.run_id if active else os.environ.get("MLFLOW_RUN_ID") or None
+        run_id = _active_run_id() or os.environ.get("MLFLOW_RUN_ID") or None
     if run_id is not None:
-        return Address(tracking_uri=uri, run_id=run_id)
+        return Address(tracking_uri=uri, workspace=workspace, run_id=run_id)
     # `mlflow.set_experiment` publishes its choice as MLFLOW_EXPERIMENT_ID.
     experiment_id = None if experiment_name else os.environ.get("MLFLOW_EXPERIMENT_ID")
     if not (experiment_name or experiment_id):
         experiment_name = os.environ.get("MLFLOW_EXPERIMENT_NAME")
+        experiment_id = None if experiment_name else get_experiment_id()  # A notebook has its own.
     return Address(
         tracking_uri=uri,
+        workspace=workspace,
         run_name=run_name,
         experiment_name=experiment_name,
         experiment_id=experiment_id,
     )
+
+
+def choose_store(tracking_uri: str | None, registry_uri: str | None, workspace: str | None) -> None:
+    """For a command: set what its options name, for the rest of the process."""
+    if registry_uri:
+        mlflow.set_registry_uri(with_known_credentials(registry_uri))
+    if tracking_uri:
+        mlflow.set_tracking_uri(with_known_credentials(tracking_uri))
+    if workspace:
+        mlflow.set_workspace(workspace)
+
+
+def with_known_credentials(uri: str) -> str:
+    """A configured URI, if `uri` is that one without its credentials. They go to no other."""
+    configured = _absolute(mlflow.get_tracking_uri()), mlflow.get_registry_uri()
+    return next((each for each in configured if public_uri(each) == uri), uri)
+
+
+@contextmanager
+def in_workspace(workspace: str) -> Iterator[None]:
+    """Have this thread's requests go to `workspace`, whichever the process has chosen since."""
+    if not (workspace or get_request_workspace()):
+        yield
+        return
+    # Unlike `mlflow.set_workspace`, this leaves the environment and the other threads alone.
+    token = set_server_request_workspace(workspace or DEFAULT_WORKSPACE_NAME)
+    try:
+        yield
+    finally:
+        token.var.reset(token)
 
 
 def public_uri(uri: str) -> str:
@@ -64,6 +103,15 @@ def without_credentials(message: str, uri: str) -> str:
     for secret in filter(None, _split_credentials(uri)[1]):
         message = message.replace(secret, "***")
     return re.sub(r"(?<=://)[^/\s]*@|\?[^\s'\"]*=[^\s'\"]*", "", message)
+
+
+def _active_run_id() -> str | None:
+    """This thread's, or else the main thread's, for which a thread without a run is working."""
+    active, main = mlflow.active_run(), threading.main_thread()
+    if active is None and threading.current_thread() is not main:
+        stacks = mlflow.tracking.fluent._active_run_stack.get_all_thread_values()
+        active = next(reversed(stacks.get(main.ident or 0, [])), None)
+    return active.info.run_id if active else None
 
 
 def _split_credentials(uri: str) -> tuple[str, list[str]]:

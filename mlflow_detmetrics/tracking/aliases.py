@@ -8,17 +8,17 @@ same time, so a version that a person has rolled back from does not return.
 
 import random
 import time
+from contextlib import suppress
 
 import msgspec
-from mlflow import MlflowClient
-from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
+from msgspec.structs import replace
 
-from .failures import is_absence
-from .versions import our_versions
+from .registry import RegisteredModel
 
 _CLAIM_SECONDS = 600  # After which an open claim is that of a job that died.
 _WRITE_ATTEMPTS = 5
+_MOST_RIVALS_KEPT = 30
 
 
 class Favourite(msgspec.Struct, frozen=True):
@@ -38,67 +38,68 @@ class Claim(msgspec.Struct):
         basis: Claims are ranked only against those with the same truth, settings and key.
         favourite: The best version that the job knows of. None if it did not beat the holder.
         open_until: 0 once the job is done.
+        is_reported: False from the moment it may win until its job has said that it did.
+        newest, rivals: The newest version when the job began, and those that had yet to decide.
     """
 
     basis: str
     favourite: Favourite | None
     open_until: float = 0
-
-
-def aliased_version(client: MlflowClient, name: str, alias: str) -> ModelVersion | None:
-    try:
-        return client.get_model_version_by_alias(name, alias)
-    except MlflowException as error:
-        if is_absence(error):
-            return None
-        raise
+    is_reported: bool = True
+    newest: int = 0
+    rivals: list[int] = []
 
 
 class Contest:
-    """One job's part in the contest for an alias. Begin it before reading who holds the alias."""
+    """One version's part in the contest for an alias. Begin it before reading who holds that.
 
-    def __init__(self, client: MlflowClient, name: str, alias: str) -> None:
-        self._client, self._name, self._alias = client, name, alias
-        self._tag = f"detmetrics.claim.{alias}"
-        claims = self._claims().items()
-        self._earlier = {version for version, claim in claims if claim.open_until < time.time()}
+    Attributes:
+        claim: The one that an earlier try has left, if any has.
+    """
 
-    def has_decided(self, version: int) -> bool:
-        """Whether this version has won or lost the alias before."""
-        claim = self._claims().get(version)
-        return claim is not None and claim.open_until == 0
+    def __init__(self, model: RegisteredModel, alias: str, version: int) -> None:
+        self._model, self._alias, self._version = model, alias, version
+        claims = self._claims()
+        self.claim = claims.get(version)
+        if self.claim and self.claim.open_until and self.claim.newest:
+            self._newest, self._rivals = self.claim.newest, self.claim.rivals
+        else:
+            undecided = [v for v, c in claims.items() if c is None or c.open_until > time.time()]
+            self._newest, self._rivals = max(claims, default=0), undecided
 
-    def concede(self, version: int) -> None:
-        self._publish(version, Claim("", None))
+    def concede(self) -> None:
+        _publish(self._model, self._alias, self._version, Claim("", None))
 
-    def enter(self, version: int, value: float, basis: str) -> int:
-        """Move the alias to `version` or to a better rival, and return which it went to."""
-        favourite, best = None, Favourite(version, value)
+    def enter(self, value: float, basis: str) -> int:
+        """Move the alias to this version or to a better rival, and return which it went to."""
+        favourite, best = None, Favourite(self._version, value)
+        rivals = self._rivals[-_MOST_RIVALS_KEPT:]
         while best != favourite:
             favourite = best
-            self._publish(version, Claim(basis, favourite, time.time() + _CLAIM_SECONDS))
+            claim = Claim(basis, best, time.time() + _CLAIM_SECONDS, False, self._newest, rivals)
+            _publish(self._model, self._alias, self._version, claim)
             self._write_alias(favourite.version)
-            rivals = [c for v, c in self._claims().items() if v not in self._earlier]
-            named = [c.favourite for c in rivals if c.favourite and c.basis == basis]
+            named = [
+                claim.favourite
+                for version, claim in self._claims().items()
+                if version > self._newest or version in self._rivals
+                if claim and claim.favourite and claim.basis == basis
+            ]
             best = max([favourite, *named], key=Favourite.rank)
-        self._publish(version, Claim(basis, best))
+        done = Claim(basis, best, is_reported=best.version != self._version)
+        _publish(self._model, self._alias, self._version, done)
         return best.version
 
-    def _claims(self) -> dict[int, Claim]:
-        return {
-            int(version.version): msgspec.json.decode(version.tags[self._tag], type=Claim)
-            for version in our_versions(self._client, self._name)
-            if self._tag in version.tags
-        }
-
-    def _publish(self, version: int, claim: Claim) -> None:
-        text = msgspec.json.encode(claim).decode()
-        self._client.set_model_version_tag(self._name, str(version), self._tag, text)
+    def _claims(self) -> dict[int, Claim | None]:
+        key = _tag_key(self._model, self._alias)
+        tags = {int(version.version): version.tags.get(key) for version in self._model.versions()}
+        return {v: msgspec.json.decode(tag, type=Claim) if tag else None for v, tag in tags.items()}
 
     def _write_alias(self, version: int) -> None:
+        model = self._model
         for attempts_left in reversed(range(_WRITE_ATTEMPTS)):
             try:
-                self._client.set_registered_model_alias(self._name, self._alias, str(version))
+                model.client.set_registered_model_alias(model.name, self._alias, str(version))
             except MlflowException as error:
                 # Two jobs that create an alias at the same moment collide.
                 if error.error_code != "BAD_REQUEST" or not attempts_left:
@@ -106,3 +107,21 @@ class Contest:
                 time.sleep(random.SystemRandom().uniform(0, 0.2))  # Not the user's seeded stream.
             else:
                 break
+
+
+def mark_reported(model: RegisteredModel, alias: str, version: int) -> None:
+    """The very last step. It cannot fail: if it is lost, a rerun only reports the move again."""
+    with suppress(Exception):
+        tags = model.client.get_model_version(model.name, str(version)).tags
+        claim = msgspec.json.decode(tags[_tag_key(model, alias)], type=Claim)
+        _publish(model, alias, version, replace(claim, is_reported=True))
+
+
+def _publish(model: RegisteredModel, alias: str, version: int, claim: Claim) -> None:
+    text = msgspec.json.encode(claim).decode()
+    model.client.set_model_version_tag(model.name, str(version), _tag_key(model, alias), text)
+
+
+def _tag_key(model: RegisteredModel, alias: str) -> str:
+    """Unity Catalog ignores the case of an alias."""
+    return model.tag_key(f"claim.{alias.lower() if model.is_in_unity_catalog else alias}")

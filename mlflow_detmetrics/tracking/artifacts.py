@@ -1,59 +1,109 @@
-"""Files into and out of MLflow."""
+"""Files into and out of MLflow, whose artifact store may refuse to overwrite one."""
 
-import json
+import hashlib
 import os
 import posixpath
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 import mlflow.artifacts
-import msgspec
 from mlflow import MlflowClient
-from mlflow.entities import Run, RunTag
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.utils.uri import add_databricks_profile_info_to_artifact_uri
+from mlflow.utils.workspace_context import get_request_workspace
 
 from ..errors import InputError
+from .address import in_workspace
+from .background import Worker
 
-_TABLES_TAG = "mlflow.loggedArtifacts"
 _PROGRESS_BARS = "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"
+_README_PATH = "detmetrics/README.txt"
+_README = (
+    b"Written by mlflow-detmetrics. Each folder has one prefix's tables, notes and evidence.\n"
+)
+_PATIENCE = 5.0
+
+_overwriting: dict[str, bool] = {}  # By the URI of a run's artifacts.
 
 
-def table_json(rows: Sequence[Mapping[str, Any]]) -> bytes:
-    """The layout that MLflow's UI and `mlflow.load_table` read."""
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    table = {"columns": columns, "data": [[row.get(column) for column in columns] for row in rows]}
-    return msgspec.json.encode(table, enc_hook=lambda value: value.tolist())
+class Artifacts:
+    """The files of a run or of a model, by their paths in it."""
+
+    def __init__(self, client: MlflowClient, uri: str) -> None:
+        self._uri, tracking_uri = uri, client.tracking_uri
+        located = add_databricks_profile_info_to_artifact_uri(uri, tracking_uri)
+        self._store = get_artifact_repository(located, tracking_uri=tracking_uri)
+
+    def can_overwrite(self) -> bool:
+        """Found out by writing one small file twice, since stores refuse in many different ways."""
+
+        def write_again() -> None:
+            self._upload_content(_README_PATH, _README)
+            _overwriting[self._uri] = True
+
+        if self._uri not in _overwriting:
+            self.add(_README_PATH, _README)
+            _attempt(write_again)
+            if self._uri not in _overwriting and self.has(_README_PATH):  # So it was no outage.
+                _overwriting.setdefault(self._uri, False)
+        return _overwriting.get(self._uri, False)
+
+    def add(self, path: str, content: bytes) -> None:
+        """Write a file whose path is never used for other content."""
+        with _scratch_folder() as folder:
+            (file := Path(folder, posixpath.basename(path))).write_bytes(content)
+            self.add_file(file, posixpath.dirname(path))
+
+    def add_file(self, file: Path, folder: str) -> None:
+        """Likewise. An earlier try may have written it already."""
+        try:
+            self._store.log_artifact(str(file), folder or None)
+        except Exception:
+            with suppress(Exception):
+                if self._sizes_in(folder)[file.name] in (file.stat().st_size, None):
+                    return
+            raise
+
+    def replace(self, path: str, content: bytes) -> str:
+        """Write a file that changes, and return its path: another, where it cannot be replaced."""
+        if self.can_overwrite():
+            self._upload_content(path, content)
+            return path
+        if self.has(path) and self.read(path) != content:
+            path = named_by_content(path, content)
+        self.add(path, content)
+        return path
+
+    def delete(self, path: str) -> None:
+        """As far as the store allows."""
+        _attempt(lambda: self._store.delete_artifacts(path))
+
+    def has(self, path: str) -> bool:
+        return posixpath.basename(path) in self._sizes_in(posixpath.dirname(path))
+
+    def read(self, path: str) -> bytes:
+        with _scratch_folder() as folder:
+            # `download_artifacts` works on a pool of threads, which lose the caller's workspace.
+            self._store._download_file(path, str(copy := Path(folder, "file")))
+            return copy.read_bytes()
+
+    def _upload_content(self, path: str, content: bytes) -> None:
+        with _scratch_folder() as folder:
+            (file := Path(folder, posixpath.basename(path))).write_bytes(content)
+            self._store.log_artifact(str(file), posixpath.dirname(path) or None)
+
+    def _sizes_in(self, folder: str) -> dict[str, int | None]:
+        listed = self._store.list_artifacts(folder or None)
+        return {posixpath.basename(each.path): each.file_size for each in listed}
 
 
-def log_files(
-    client: MlflowClient,
-    run: Run,
-    files: Mapping[str, bytes],
-    tables: Mapping[str, bytes],
-    tags: Mapping[str, str],
-) -> None:
-    """Upload files and tables by artifact path, and then set the tags that speak of them."""
-    with staged({**files, **tables}) as folder:
-        client.log_artifacts(run.info.run_id, folder)
-    listed = json.loads(run.data.tags.get(_TABLES_TAG, "[]"))  # The UI shows only these as tables.
-    entries = [{"path": name, "type": "table"} for name in tables]
-    if unlisted := [entry for entry in entries if entry not in listed]:
-        tags = {**tags, _TABLES_TAG: json.dumps(listed + unlisted)}
-    client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
-
-
-@contextmanager
-def staged(files: Mapping[str, bytes]) -> Iterator[str]:
-    """A temporary folder that holds `files` at their artifact paths."""
-    with _scratch_folder() as folder:
-        for name, content in files.items():
-            path = Path(folder, name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-        yield folder
+def named_by_content(path: str, content: bytes) -> str:
+    stem, suffix = posixpath.splitext(path)
+    return f"{stem}-{hashlib.sha256(content).hexdigest()[:8]}{suffix}"
 
 
 @contextmanager
@@ -69,11 +119,6 @@ def downloaded(client: MlflowClient, uri: str, missing: str) -> Iterator[Path]:
         yield path
 
 
-def read_artifact(client: MlflowClient, uri: str, missing: str) -> bytes:
-    with downloaded(client, uri, missing) as path:
-        return path.read_bytes()
-
-
 def exists(client: MlflowClient, uri: str) -> bool:
     """Whether `uri` is a folder with something in it, or is listed in its own folder."""
     folder, _, name = uri.rstrip("/").rpartition("/")
@@ -83,6 +128,19 @@ def exists(client: MlflowClient, uri: str) -> bool:
 def _names_in(client: MlflowClient, uri: str) -> set[str]:
     listed = mlflow.artifacts.list_artifacts(uri, tracking_uri=client.tracking_uri)
     return {posixpath.basename(each.path) for each in listed}
+
+
+def _attempt(request: Callable[[], None]) -> None:
+    """Try what the store may not allow. If it says so with a 500, MLflow retries for minutes."""
+    workspace, deadline = get_request_workspace() or "", time.monotonic() + _PATIENCE
+
+    def try_thrice() -> None:
+        for _ in range(3):
+            with suppress(Exception), in_workspace(workspace):
+                return request()
+        return None
+
+    Worker("attempt", try_thrice).wait(lambda: deadline)
 
 
 def _scratch_folder() -> tempfile.TemporaryDirectory[str]:

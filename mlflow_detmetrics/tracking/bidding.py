@@ -1,25 +1,29 @@
 """Whether a version that has passed its gate takes the alias, and why."""
 
-from mlflow import MlflowClient
+from dataclasses import replace
+
+from mlflow.entities.model_registry import ModelVersion
 
 from ..analysis.alignment import in_order_of
 from ..analysis.comparison import why_incomparable
-from ..analysis.gate import Gate, Holder
+from ..analysis.gate import Check, Gate, Holder
 from ..api.judging import challenge
 from ..api.result import Result
+from ..data.pseudonyms import are_pseudonymous, identified
 from ..engine.settings import options_of
 from ..errors import InputError
-from .aliases import Contest, aliased_version
+from .aliases import Claim, Contest
 from .keys import digest
-from .versions import result_of
+from .model_storage import result_of
+from .registry import RegisteredModel
 
 
-def holder_of(client: MlflowClient, gate: Gate, result: Result) -> Holder | None:
+def holder_of(model: RegisteredModel, gate: Gate, result: Result) -> Holder | None:
     """The version that has the gate's alias, with its result if that compares with `result`."""
-    if not gate.alias or (version := aliased_version(client, gate.name, gate.alias)) is None:
+    if not gate.alias or (version := model.aliased(gate.alias)) is None:
         return None
     try:
-        theirs = result_of(client, version)
+        theirs = _with_names_of(result, result_of(model, version))
     except InputError as error:
         return Holder(str(version.version), None, str(error).rstrip("."))
     if obstacle := why_incomparable(theirs, result):
@@ -27,33 +31,60 @@ def holder_of(client: MlflowClient, gate: Gate, result: Result) -> Holder | None
     return Holder(str(version.version), in_order_of(result, theirs))
 
 
-def bid(
-    client: MlflowClient, gate: Gate, alias: str, result: Result, version: int
-) -> tuple[bool, str]:
+def bid(model: RegisteredModel, gate: Gate, alias: str, result: Result, version: int) -> Check:
     """Whether the alias has moved to `version`, and why. Its holder may be new since the upload."""
-    contest = Contest(client, gate.name, alias)
-    holder = holder_of(client, gate, result)
-    if why := why_settled(contest, holder, version):
-        return False, why
-    wins, why = challenge(gate, result, holder)
+    contest = Contest(model, alias, version)
+    holder = holder_of(model, gate, result)
+    settled = _settled(contest.claim, holder, version)
+    # A try that was cut short may have taken the alias from a better rival, and must give it back.
+    if settled and not (contest.claim and contest.claim.open_until):
+        return settled
+    wins, why = settled or challenge(gate, result, holder)
     if not wins:
         if holder is None or holder.result is not None:
-            contest.concede(version)
-        return False, why
+            contest.concede()
+        return Check(False, why)
     value = gate.read(result, [gate.rank_by])[gate.rank_by] or 0.0
-    winner = contest.enter(version, value, _basis(gate, result))
-    if winner != version:
-        return False, f"version {winner}, registered at the same time, is better"
-    return True, why
+    if (winner := contest.enter(value, _basis(gate, result))) != version:
+        return Check(False, f"version {winner}, registered at the same time, is better")
+    return Check(True, why)
 
 
-def why_settled(contest: Contest, holder: Holder | None, version: int) -> str | None:
-    """Why a version that was registered before does not bid again, if it does not."""
+def forecast(
+    model: RegisteredModel,
+    gate: Gate,
+    alias: str,
+    result: Result,
+    holder: Holder | None,
+    version: ModelVersion | None,
+) -> Check:
+    """What `bid` would answer for a model that has passed, and may have a `version` already."""
+    number = 0 if version is None else int(version.version)
+    settled = _settled(Contest(model, alias, number).claim, holder, number)
+    return settled or challenge(gate, result, holder)
+
+
+def _settled(claim: Claim | None, holder: Holder | None, version: int) -> Check | None:
+    """The outcome for a version that was registered before, unless it has yet to bid."""
     if holder is not None and int(holder.version) == version:
-        return "this version has it already"
-    if contest.has_decided(version):
-        return "a version bids for it only once, so that a rollback stands"
+        if claim and (claim.open_until or not claim.is_reported):
+            return Check(True, "an earlier try moved it, and was cut short")
+        return Check(False, "this version has it already")
+    if claim and not claim.open_until:
+        return Check(False, "a version bids for it only once, so that a rollback stands")
     return None
+
+
+def _with_names_of(ours: Result, theirs: Result) -> Result:
+    """A version's evidence does not name its images. If they are ours, we know their names."""
+    images, known = theirs.truth.images, ours.truth.images
+    if known.are_anonymous or not are_pseudonymous(images):
+        return theirs
+    if (named := identified(images, known)) is None:
+        counts = f"they have {len(images):,} and {len(known):,} images"
+        raise InputError(f"the truth differs: {counts}, and not all of the same names")
+    predictions = replace(theirs.predictions, images=named)
+    return Result(replace(theirs.truth, images=named), predictions, theirs.protocol)
 
 
 def _basis(gate: Gate, result: Result) -> str:

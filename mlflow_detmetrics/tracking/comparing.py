@@ -48,21 +48,29 @@ def _as_result(given: Result | str, prefix: str, step: int | str) -> Result:
 def _log(comparison: Comparison, baseline: Result, candidate: Result) -> None:
     from ..report.plots.canvas import to_png
     from ..report.plots.comparison import plot_comparison
+    from ..report.tables import summary_table
     from . import keys
     from .address import current_address
-    from .artifacts import log_files, table_json
+    from .artifacts import Artifacts
     from .runs import live_run
     from .store import connected
+    from .tables import log_tables, table_json
 
     assert candidate.source is not None
     against = baseline.source.run_id if baseline.source else "baseline"
     folder = f"{keys.folder(candidate.source.prefix)}/comparisons/{against}"
     by_key = comparison.summary | {f"AP/{name}": d for name, d in comparison.per_class.items()}
-    rows = [{"metric": key, **difference._asdict()} for key, difference in by_key.items()]
+    overlaps = {key: iou for key, _, iou, *_ in summary_table(candidate).rows}
+    rows = [
+        {"metric": key, **difference._asdict(), "iou": overlaps.get(key, overlaps["mAP"])}
+        for key, difference in by_key.items()
+    ]
     files = {
         f"{folder}/comparison.png": to_png(plot_comparison(comparison)),
         f"{folder}/comparison.txt": f"{comparison_text(comparison, 'utf-8')}\n".encode(),
     }
-    with connected(current_address(candidate.source.run_id).tracking_uri) as client:
+    with connected(current_address(candidate.source.run_id)) as client:
         run = live_run(client, candidate.source.run_id)
-        log_files(client, run, files, {f"{folder}/differences.json": table_json(rows)}, {})
+        for file in files.items():
+            Artifacts(client, run.info.artifact_uri).replace(*file)
+        log_tables(client, run, {f"{folder}/differences.json": table_json(rows)})

@@ -1,114 +1,161 @@
-"""One logged evaluation: asks the plugins what to log, and packs it into parcels."""
+"""One logged evaluation: asks the plugins what to log, and packs it into uploads."""
 
-import json
 import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 from .. import __version__
-from ..analysis.operating_point import OperatingPoint
 from ..analysis.review import Review
+from ..api.evidence import pack_evidence
 from ..api.findings import Findings
 from ..api.result import Result
-from ..engine.settings import options_of
 from ..hooks import implementations
 from . import keys
-from .artifacts import table_json
-from .parcel import Parcel
+from .background import without_forks
+from .delivery.uploads import Checkpoint, Evidence, Files, Numbers, TruthSummary
+from .prefixes import settings_digest, settings_tag
+from .tables import table_json
 
 _logger = logging.getLogger(__name__)
 
 
-@dataclass(kw_only=True, eq=False)
 class Entry:
-    """An evaluation on its way into a run."""
+    """An evaluation on its way into a run.
 
-    result: Result
-    point: OperatingPoint
-    prefix: str
-    step: int | None
-    timestamp: int
-    failures: set[str]
-    photos: Path | None = None
-    _findings: dict[str, Findings] = field(default_factory=dict)
-    _packed: set[str] = field(default_factory=set)
+    Attributes:
+        key: Its prefix, and a digest of its settings. Evaluations of one key form a series.
+    """
 
-    def scalars(self, *, final: bool = False) -> Parcel:
-        """Run the plugins, and pack their numbers. The rest waits for `attachments`."""
-        parcel = self.parcel(kind="scalars", tags={} if final else self._tags())
-        if parcel.mean_ap is None and not final:
-            _, undefined = keys.evaluation_keys(self.prefix)
-            parcel.metrics[undefined] = 1
-        review = Review(self.result, self.point, self.photos)
-        arguments = {"result": self.result, "point": self.point, "final": final, "review": review}
-        for plugin, analyze in implementations("detmetrics_analyze", **arguments):
-            with self._blaming(plugin):
-                found = self._findings[plugin] = analyze() or Findings()
-                for name, value in found.scalars.items():
-                    key = self._key(name)
-                    if value is not None and math.isfinite(value) and self._is_new(key):
-                        parcel.metrics[key] = float(value)
-                for name, values in found.series.items() if final else ():
-                    if all(map(math.isfinite, values)):
-                        parcel.series[self._key(name)] = list(map(float, values))
-        return parcel
+    def __init__(
+        self,
+        result: Result,
+        review: Review,
+        *,
+        prefix: str,
+        step: int | None,
+        timestamp: int,
+        failed_plugins: set[str],
+    ) -> None:
+        self.result, self.review = result, review
+        self.prefix, self.step, self.timestamp = prefix, step, timestamp
+        self.key = prefix, settings_digest(settings_tag(result.protocol))
+        self._failed_plugins = failed_plugins
+        self._findings: dict[bool, dict[str, Findings]] = {}
+        self._pictures: dict[str, bytes] = {}
 
-    def attachments(self) -> Parcel:
-        """Draw and pack the figures, pages, tables and notes that have not been packed yet."""
-        from ..report.plots.canvas import to_png
-
-        parcel, folder = self.parcel(kind="attachments"), keys.folder(self.prefix)
-        notes = "\n".join(self.result.notes) or "Nothing was left out or cut off."
-        parcel.files[f"{folder}/notes.txt"] = f"{notes}\n".encode()
-        for plugin, found in self._findings.items():
-            with self._blaming(plugin):
-                for name, rows in found.tables.items():
-                    if self._is_new(path := f"{folder}/{keys.json_name(name)}"):
-                        parcel.tables[path] = table_json(rows)
-                for name, draw in found.figures.items():
-                    if self._is_new(picture := keys.root_name(self.prefix, name)):
-                        parcel.pictures[picture] = to_png(draw())
-                for name, write in found.pages.items():
-                    if self._is_new(path := f"{keys.root_name(self.prefix, name)}.html"):
-                        parcel.files[path] = write().encode(errors="replace")
-        return parcel
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """The fields that all of its uploads share."""
+        return {
+            "prefix": self.prefix,
+            "timestamp": self.timestamp,
+            "step": self.step,
+            "settings": self.key[1],
+            "fingerprint": self.result.truth.fingerprint,
+            "mean_ap": self.result.summary["mAP"],
+        }
 
     def follows(self, other: "Entry | None") -> bool:
         """Whether this is the later one. As in MLflow, the highest step is the latest."""
         return other is None or self.step is None or other.step is None or self.step >= other.step
 
-    def parcel(self, **contents: Any) -> Parcel:
-        return Parcel(
-            prefix=self.prefix,
-            timestamp=self.timestamp,
-            step=self.step,
-            fingerprint=self.result.truth.fingerprint,
-            mean_ap=self.result.summary["mAP"],
-            **contents,
-        )
-
-    def _key(self, name: str | Sequence[str]) -> str:
-        if len(key := keys.metric_key(self.prefix, name)) > keys.LONGEST_KEY:
-            raise ValueError(f"{key} is longer than {keys.LONGEST_KEY} characters")
-        return key
-
-    def _is_new(self, name: str) -> bool:
-        is_new = name not in self._packed
-        self._packed.add(name)
-        return is_new
-
-    def _tags(self) -> dict[str, str]:
+    def numbers(self) -> Numbers:
+        """What is logged at every step."""
+        truth, metrics = self.result.truth, self._scalars(final=False)
+        if self.result.summary["mAP"] is None:
+            metrics["mAP_undefined"] = 1
         tags = {
             "version": __version__,
-            "settings": json.dumps(options_of(self.result.protocol)),
-            "origin": self.result.truth.origin,
-            "fingerprint": self.result.truth.fingerprint,
+            "settings": settings_tag(self.result.protocol),
+            "origin": keys.origin_tag(truth.origin),
+            "predictions": keys.origin_tag(self.result.predictions.origin),
+            "fingerprint": truth.fingerprint,
         }
-        return {keys.tag_key(self.prefix, name): value for name, value in tags.items()}
+        return Numbers(metrics=metrics, tags=tags, truth=TruthSummary.of(truth), **self.identity)
+
+    def final_numbers(self) -> Numbers:
+        """What is logged once per run, besides that."""
+        usual, series = self._scalars(final=False), dict[str, list[float]]()
+        for plugin, found in self._found(final=True):
+            with self._blaming(plugin):
+                for name, values in found.series.items():
+                    if all(map(math.isfinite, values)):
+                        series.setdefault(self._name(name), list(map(float, values)))
+        more = {key: value for key, value in self._scalars(final=True).items() if key not in usual}
+        return Numbers(metrics=more, series=series, final=True, **self.identity)
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(**self.identity)
+
+    def files(
+        self, *, for_root: bool, of_checkpoint: bool, for_slider: bool = False, final: bool = False
+    ) -> Files:
+        """The figures, and for the root also the pages, tables and notes."""
+        files = Files(
+            for_root=for_root,
+            of_checkpoint=of_checkpoint,
+            for_slider=for_slider,
+            final=final,
+            **self.identity,
+        )
+        notes = "\n".join(self.result.notes) or "Nothing was left out or cut off."
+        files.notes = f"{notes}\n".encode(errors="replace")
+        for plugin, found in self._found(final=False) + (self._found(final=True) if final else []):
+            with self._blaming(plugin):
+                self._draw(found, files)
+        return files
+
+    def evidence(self, slots: Sequence[str]) -> Evidence:
+        truth, predictions = self._evidence
+        return Evidence(slots=list(slots), truth=truth, predictions=predictions, **self.identity)
+
+    @cached_property
+    def _evidence(self) -> tuple[bytes, bytes]:
+        return pack_evidence(self.result)
+
+    def _found(self, *, final: bool) -> list[tuple[str, Findings]]:
+        if final not in self._findings:
+            found, review = {}, self.review
+            given = {"result": self.result, "point": review.point, "final": final, "review": review}
+            for plugin, analyze in implementations("detmetrics_analyze", **given):
+                with self._blaming(plugin):
+                    found[plugin] = analyze() or Findings()
+            self._findings[final] = found
+        return list(self._findings[final].items())
+
+    def _scalars(self, *, final: bool) -> dict[str, float]:
+        scalars: dict[str, float] = {}
+        for plugin, found in self._found(final=final):
+            with self._blaming(plugin):
+                for name, value in found.scalars.items():
+                    if value is not None and math.isfinite(value):
+                        scalars.setdefault(self._name(name), float(value))
+        return scalars
+
+    def _draw(self, found: Findings, files: Files) -> None:
+        """Add what no earlier plugin has given under the same name."""
+        for name, rows in found.tables.items() if files.for_root else ():
+            if (name := keys.key_part(name)) not in files.tables:
+                files.tables[name] = table_json(rows)
+        for name, draw in found.figures.items():
+            if (name := keys.key_part(name)) not in self._pictures:
+                with without_forks():
+                    from ..report.plots.canvas import to_png
+
+                    self._pictures[name] = to_png(draw())
+            files.pictures[name] = self._pictures[name]
+        for name, write in found.pages.items() if files.for_root else ():
+            if (name := keys.key_part(name)) not in files.pages:
+                with without_forks():
+                    files.pages[name] = write().encode(errors="replace")
+
+    def _name(self, name: str | Sequence[str]) -> str:
+        if len(self.prefix) + len(valid := keys.metric_name(name)) >= keys.LONGEST_KEY:
+            raise ValueError(f"{self.prefix}/{valid} is longer than {keys.LONGEST_KEY} characters")
+        return valid
 
     @contextmanager
     def _blaming(self, plugin: str) -> Iterator[None]:
@@ -116,6 +163,6 @@ class Entry:
         try:
             yield
         except Exception as error:
-            if plugin not in self.failures:
-                self.failures.add(plugin)
+            if plugin not in self._failed_plugins:
+                self._failed_plugins.add(plugin)
                 _logger.warning("The plugin %r failed, and logging goes on: %r", plugin, error)

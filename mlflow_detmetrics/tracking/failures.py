@@ -1,15 +1,22 @@
-"""Tells an outage, which waiting cures, from a refusal, which it does not."""
+"""Says what went wrong with a request to MLflow."""
 
 import re
+import time
 
 import requests
 from mlflow.exceptions import MlflowException, RestException
+from mlflow.utils.credentials import get_default_host_creds
+from mlflow.utils.rest_utils import http_request
 
-from .address import without_credentials
+from .address import public_uri, without_credentials
 
 NO_ANSWER = "it does not answer"
+# A gateway may route the API alone, and so not `/health`.
+_PROBE = "/api/2.0/mlflow/experiments/get?experiment_id=0"
 _PROBE_TIMEOUTS = 3, 10
+_PROBE_PAUSES = 0, 0.1, 0.3
 _GATEWAY_DOWN = 502, 503, 504
+_PASSING_CODES = "INTERNAL_ERROR", "TEMPORARILY_UNAVAILABLE", "REQUEST_LIMIT_EXCEEDED"
 # By name, because they come from libraries that only some artifact and tracking stores install.
 _PASSING = re.compile(r"Connection|Timeout|Retry|Operational|Unavailable|TooManyRequests")
 
@@ -18,20 +25,35 @@ def probe(tracking_uri: str) -> None:
     """Raise at once if a tracking server is down. MLflow's own calls would retry for minutes."""
     if not tracking_uri.startswith(("http://", "https://")):
         return
-    try:
-        answer = requests.get(f"{tracking_uri.rstrip('/')}/health", timeout=_PROBE_TIMEOUTS)
-    except requests.exceptions.SSLError:
-        return  # It is up. Whether to trust it is for MLflow's settings to say.
-    if answer.status_code in _GATEWAY_DOWN:
-        raise ConnectionError(f"the server answers with status {answer.status_code}")
+    options = {"max_retries": 0, "timeout": _PROBE_TIMEOUTS, "raise_on_status": False}
+    for pause in _PROBE_PAUSES:
+        time.sleep(pause)
+        answer = http_request(get_default_host_creds(tracking_uri), _PROBE, "GET", **options)
+        if answer.status_code not in _GATEWAY_DOWN:
+            return
+    raise ConnectionError(f"the server answers with status {answer.status_code}")
+
+
+def complaint(error: BaseException, tracking_uri: str) -> str:
+    """A sentence about `error` that is safe to print."""
+    store, cause = public_uri(tracking_uri), describe(error, tracking_uri)
+    if is_outage(error):
+        return f"MLflow at {store} cannot be reached ({cause})."
+    return f"MLflow at {store} refused: {cause}."
+
+
+def is_unreachable(error: BaseException) -> bool:
+    """Whether the request got no answer, or has been repeated in vain."""
+    return any(_PASSING.search(type(cause).__name__) for cause in _causes(error))
 
 
 def is_outage(error: BaseException) -> bool:
+    """Whether `error` looks like one that waiting cures."""
+    if is_unreachable(error):
+        return True
     for cause in _causes(error):
-        if _PASSING.search(type(cause).__name__):
-            return True
-        if isinstance(cause, RestException):
-            return cause.get_http_status_code() == 429 or cause.get_http_status_code() >= 500
+        if isinstance(cause, RestException):  # Its status is 500 for any code that MLflow lacks.
+            return cause.json.get("error_code") in _PASSING_CODES
         if isinstance(cause, requests.HTTPError) and cause.response is not None:
             return cause.response.status_code == 429 or cause.response.status_code >= 500
     return False
@@ -39,14 +61,14 @@ def is_outage(error: BaseException) -> bool:
 
 def is_absence(error: MlflowException) -> bool:
     """Whether what was asked for is not there. A malformed id names nothing either."""
-    return error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
+    return error.error_code in ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND", "INVALID_PARAMETER_VALUE")
 
 
 def describe(error: BaseException, tracking_uri: str) -> str:
     """One line about `error` that is safe to print."""
-    if isinstance(error, requests.Timeout):
-        return NO_ANSWER
     causes = _causes(error)
+    if any(isinstance(each, requests.Timeout | TimeoutError) for each in causes):
+        return NO_ANSWER
     system = [
         each.strerror for each in causes if isinstance(each, ConnectionError) and each.strerror
     ]

@@ -4,9 +4,10 @@ import hashlib
 import re
 import sys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ..data.file_names import without_location
 from ..engine.protocol import Protocol
 from ..engine.settings import differing_options, make_protocol
 from ..errors import InputError, quote
@@ -14,7 +15,14 @@ from ..errors import InputError, quote
 _VALID_PART = re.compile(r"(?!.*\.\.)[\w-]([\w .-]{0,98}[\w-])?")
 _DEVICE_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
 _LONGEST_PREFIX = 60
-LONGEST_KEY = 250
+LONGEST_KEY = 230  # MLflow takes 250, and a key that collides with another gains a hash.
+LONGEST_TAG = 1000  # On Azure ML and in Unity Catalog.
+# Every evaluation adds a point to one of these two, so together they list a run's steps.
+EVALUATION_KEYS = "mAP", "mAP_undefined"
+_ALIKE_IN_MYSQL = str.maketrans(
+    {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h"}
+    | {chr(hiragana + 0x60): chr(hiragana) for hiragana in range(0x3041, 0x3097)}
+)
 
 
 def key_part(name: str) -> str:
@@ -28,20 +36,37 @@ def key_part(name: str) -> str:
     return f"{'_'.join(words)[:80]}_{digest(name)}"
 
 
-def metric_key(prefix: str, name: str | Sequence[str]) -> str:
-    """`val/AP/person`, from `"AP/person"` or `("AP", "person")`."""
-    parts = name.split("/") if isinstance(name, str) else name
-    return "/".join([prefix, *map(key_part, parts)])
+def metric_name(name: str | Sequence[str]) -> str:
+    """What follows the prefix in a key: `AP/person`, from that or from `("AP", "person")`."""
+    return "/".join(map(key_part, name.split("/") if isinstance(name, str) else name))
 
 
-def evaluation_keys(prefix: str) -> tuple[str, str]:
-    """Every evaluation adds a point to one of these two, so together they list a run's steps."""
-    return f"{prefix}/mAP", f"{prefix}/mAP_undefined"
+def folded(key: str) -> str:
+    """One spelling for keys that MySQL takes for the same: it ignores case and accents."""
+    letters = unicodedata.normalize("NFKD", key).casefold().translate(_ALIKE_IN_MYSQL)
+    return "".join(each for each in letters if not unicodedata.combining(each))
+
+
+def distinct_keys(wanted: Iterable[str], taken: Iterable[str]) -> dict[str, str]:
+    """A key for each wanted one: itself, unless an earlier one is too like it."""
+    taken = set(taken)
+    owners = {folded(key): key for key in taken}
+    return {
+        key: key
+        if key in taken or owners.setdefault(folded(key), key) == key
+        else f"{key}_{digest(key.rpartition('/')[2])}"
+        for key in wanted
+    }
 
 
 def tag_key(prefix: str, name: str) -> str:
     """`detmetrics.val.segm.settings`."""
     return f"detmetrics.{prefix.replace('/', '.')}.{name}"
+
+
+def origin_tag(origin: str) -> str:
+    """A file's name need not be valid Unicode, and a plugin may give a whole path."""
+    return without_location(origin).encode(errors="replace").decode()[:250] or "unnamed"
 
 
 def root_name(prefix: str, name: str) -> str:

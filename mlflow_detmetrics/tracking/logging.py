@@ -1,27 +1,21 @@
-"""`log` and `finish`."""
+"""`log` and `finish`, and logging for a command."""
 
-import atexit
-import concurrent.futures.thread  # noqa: F401  Its exit handler must be registered before ours.
-import logging
 import operator
 import os
-import sys
 import threading
-from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..api.result import Result
-from ..errors import InputError, quote
+from ..errors import InputError, TrackingError, quote
 from .address import Address, current_address
+from .exiting import status_now
 from .keys import check_prefix
-from .logbook import NO_SPOOL, Logbook, LogOptions
+from .open_runs import open_runs
+from .options import LogOptions
+from .run_logger import RunLogger
 
-_MOST_OPEN_RUNS = 16  # Each holds its last results, and a sweep may never call `finish`.
-
-_logger = logging.getLogger(__name__)
-_lock = threading.Lock()
-# By process id: a forked data loader must not finish its parent's runs.
-_open: dict[int, dict[Address, Logbook]] = defaultdict(dict)
+_this_thread = threading.local()
 
 
 def log(
@@ -48,8 +42,9 @@ def log(
         synchronous: Wait for MLflow, for up to 15 s. In a training loop, pass False.
         score_threshold: For the operating point. By default, the one with the best F1.
         evidence: Upload the truth and predictions, which `load`, `compare` and the gate need.
-        checkpoint: These weights are the ones you keep, so keep this evidence too, besides that
-            of the last step and of the best mAP.
+            With False, nothing about single images is uploaded.
+        checkpoint: These weights are the ones you keep. The report describes this evaluation, and
+            its evidence is kept besides that of the last step and of the best mAP.
         embed_photos: Upload small copies of the worst images, in their picture and in the report.
         photos: Their folder. By default, the one that `read_truth` was given or has found.
 
@@ -66,66 +61,63 @@ def log(
     step = None if step is None else _whole_step(step)
     if result.is_replica:
         return run_id
-    try:
-        logbook = logbook_for(current_address(run_id))
-    except OSError as error:
-        _logger.warning(NO_SPOOL, error)
-        return run_id
-    entry = logbook.add(result, prefix, step, options)
-    if checkpoint and evidence:
-        logbook.keep_as_checkpoint(entry)
+    _this_thread.has_logged = True
+    with open_runs.logger(current_address(run_id)) as logger:
+        logger.add(logger.entry(result, prefix, step, options), options, checkpoint=checkpoint)
     if synchronous:
-        logbook.flush()
-    return logbook.courier.address.run_id
+        logger.flush(briefly=True)
+    return logger.address.run_id
 
 
 def finish(run_id: str | None = None) -> None:
-    """Wait for the writer, and add what is logged once per run.
+    """Add what is logged once per run, and wait for MLflow.
 
-    It is safe to call twice, and it runs at exit for any run that still needs it.
+    It is safe to call twice, and it runs at exit for any run that still needs it. A run that `log`
+    started is ended: as Failed if an exception is on its way.
 
     Args:
-        run_id: By default the active run; if nothing was logged to that, every open run.
+        run_id: By default the active run. If nothing was ever logged to that, every open run or,
+            on a thread other than the main one, those that this thread has logged to.
     """
-    current = _find(current_address(run_id))
-    for address in [current] if current or run_id else list(_open[os.getpid()]):
-        if address is not None:
-            finish_logbook(address)
+    address, thread = current_address(run_id), threading.current_thread()
+    is_worker = thread is not threading.main_thread() and hasattr(_this_thread, "has_logged")
+    loggers = [each for each in open_runs.all() if not is_worker or thread in each.threads]
+    if address.run_id and (logger := open_runs.find(address)):
+        loggers = [logger]
+    elif run_id or open_runs.was_finished(address):
+        return
+    open_runs.finish(loggers, status_now())
 
 
-def flush(address: Address) -> None:
-    """Before a run is read: wait for whatever this process still has to deliver to it."""
-    if (key := _find(address)) and (logbook := _open[os.getpid()].get(key)):
-        logbook.flush()
+def log_all(
+    address: Address,
+    steps: Iterable[tuple[int | None, Result]],
+    split: str,
+    options: LogOptions,
+    tags: Mapping[str, str] | None = None,
+) -> Address:
+    """Log finished evaluations for a command, and return the address of their run.
 
+    Args:
+        tags: For the run, if it is a new one.
 
-def logbook_for(address: Address) -> Logbook:
-    """The open logbook of a run, opened now if need be."""
-    logbooks = _open[os.getpid()]
-    with _lock:
-        address = _find(address) or address
-        logbook = logbooks.pop(address) if address in logbooks else Logbook(address)
-        logbooks[address] = logbook
-    if len(logbooks) > _MOST_OPEN_RUNS:
-        finish_logbook(next(iter(logbooks)))
-    return logbook
-
-
-def finish_logbook(address: Address, status: str = "FINISHED") -> Logbook | None:
-    """Finish a run's logbook, and return it if it was open."""
-    with _lock:
-        logbook = _open[os.getpid()].pop(_find(address) or address, None)
-    if logbook is not None:
-        logbook.finish(status)
-    return logbook
-
-
-def _find(address: Address) -> Address | None:
-    """The key of a run's open logbook. A run that we started is also found by its id."""
-    for key, logbook in list(_open[os.getpid()].items()):
-        if key == address or (address.run_id and address.run_id == logbook.courier.address.run_id):
-            return key
-    return None
+    Raises:
+        InputError: The run is deleted, or cannot be found.
+        TrackingError: Not everything has reached MLflow.
+    """
+    check_prefix(split)
+    logger = RunLogger(address, in_training=False, tags=tags)
+    for step, result in steps:
+        logger.draw()
+        logger.add(logger.entry(result, split, step, options), options)
+    logger.close()
+    logger.uploader.wait_until_closed()
+    if error := logger.uploader.run_error:
+        logger.uploader.queue.discard()  # The command can be run again with the right id.
+        raise error
+    if problem := logger.uploader.problem:
+        raise TrackingError(problem)
+    return logger.address
 
 
 def _whole_step(step: Any) -> int:
@@ -135,15 +127,3 @@ def _whole_step(step: Any) -> int:
     except TypeError:
         pass
     raise InputError(f"step is {quote(step)}. Give a whole number, such as the epoch.")
-
-
-def _finish_at_exit() -> None:
-    crashed = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
-    for address in list(_open[os.getpid()]):
-        finish_logbook(address, "FAILED" if crashed else "FINISHED")
-
-
-# The first runs while thread pools still take work, which uploads to cloud storage need, and in
-# `multiprocessing` children. The second catches what other threads log after it.
-threading._register_atexit(_finish_at_exit)  # type: ignore[attr-defined]
-atexit.register(_finish_at_exit)

@@ -1,55 +1,31 @@
-"""`register`: the gate, the model version, the alias, and the record of the decision."""
+"""`register`: the gate, then the model version, the alias, and the record of the decision."""
 
-import json
 import os
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.entities.model_registry import ModelVersion
 
 from ..analysis.gate import Gate, Holder
-from ..api.judging import challenge, run_checks
+from ..api.judging import run_checks
 from ..api.result import Result, Source
-from ..errors import InputError, quote
-from . import keys
+from ..errors import InputError, TrackingError, quote
 from .address import current_address
-from .aliases import Contest
-from .artifacts import log_files
-from .bidding import bid, holder_of, why_settled
-from .loading import evaluations_in, load_from
-from .logging import flush
-from .models import located
-from .runs import live_run
+from .aliases import mark_reported
+from .bidding import bid, forecast, holder_of
+from .decision import Decision, description_of, record
+from .failures import complaint, is_outage
+from .loading import distinct_evaluations, load_from, read_timeline
+from .model_pages import link_model
+from .models import located, require_signature
+from .open_runs import open_runs
+from .registry import RegisteredModel, check_registry
+from .runs import is_queue_name, live_run, run_of_queue
 from .store import connected
-from .versions import ensure_version, find_version
-
-
-@dataclass(frozen=True, kw_only=True)
-class Decision:
-    """What became of a model at a gate.
-
-    Attributes:
-        reasons: A sentence for each rule, failed ones first, then on the version and the alias.
-        version: The model version, as MLflow gives it. None if nothing was registered.
-        step: Of the evaluation that was judged.
-    """
-
-    name: str
-    step: int
-    passed: bool
-    reasons: list[str]
-    version: str | int | None = None
-    alias_moved: bool = False
-
-    def __str__(self) -> str:
-        outcome = "passed" if self.passed else "failed, and is not registered"
-        return "\n  ".join(
-            [f"The model of step {self.step} {outcome} ({self.name}).", *self.reasons]
-        )
-
-    def adding(self, reason: str) -> "Decision":
-        return replace(self, reasons=[*self.reasons, reason])
+from .timeline import Timeline
+from .versions import create_version, find_version, logged_model_of
 
 
 def register(
@@ -59,6 +35,7 @@ def register(
     *,
     step: int | str | None = None,
     dry_run: bool = False,
+    leave_out: Sequence[str] = (),
 ) -> Decision:
     """Register `model` if its evaluation passes `gate`, and store the decision on the run.
 
@@ -66,22 +43,26 @@ def register(
         model: A file or folder of weights, or an MLflow URI.
         step: Of the evaluation of these very weights, as for `load`. Required if there are several.
         dry_run: Decide, and write nothing.
+        leave_out: Patterns of names in the folder that are no part of the model: `["optim*"]`.
 
     Raises:
-        InputError: A key of the gate, the step or the model cannot be found.
-        TrackingError: MLflow cannot be reached, or refuses.
+        InputError: A key of the gate, the step or the model cannot be found, or is ambiguous.
+        TrackingError: MLflow cannot be reached, or refuses. It is safe to try again.
     """
     if not isinstance(gate, Gate):
         raise InputError(f"register takes a Gate first, not {quote(gate)}.")
-    address = current_address(str(run_id))
-    flush(address)
-    with connected(address.tracking_uri) as client:
-        run = live_run(client, str(run_id))
-        if step is None:
-            _require_one_evaluation(client, run, gate.prefix)
-        result = load_from(client, run, gate.prefix, "last" if step is None else step)
+    address = current_address(run_id := str(run_id))
+    check_registry(address.tracking_uri, gate.name)
+    open_runs.flush(address)
+    with connected(address) as client:
+        run_id = run_of_queue(client, run_id).info.run_id if is_queue_name(run_id) else run_id
+        run, timeline = read_timeline(client, run_id, gate.prefix)
+        _refuse_ambiguity(run, timeline, step)
+        result = load_from(client, run, timeline, "last" if step is None else step)
         assert result.source is not None
-        return register_result(client, gate, result, result.source, model, dry_run=dry_run)
+        return register_result(
+            client, gate, result, result.source, model, dry_run=dry_run, leave_out=leave_out
+        )
 
 
 def register_result(
@@ -92,81 +73,107 @@ def register_result(
     model: str | os.PathLike[str],
     *,
     dry_run: bool = False,
+    leave_out: Sequence[str] = (),
 ) -> Decision:
     gate.check_keys(result.protocol, result.per_class, result.truth.images)
-    run = live_run(client, source.run_id)
-    with located(client, model) as found:
-        holder = holder_of(client, gate, result)
+    run, registered = live_run(client, source.run_id), RegisteredModel(client, gate.name)
+    source = source._replace(run_name=run.info.run_name or "")
+    with located(client, model, leave_out) as found:
+        if registered.is_in_unity_catalog:
+            require_signature(client, found)
+        holder = holder_of(registered, gate, result)
         decision = _judge(gate, result, holder, source.step)
-        if decision.passed and dry_run:
-            version = find_version(client, gate.name, found, result, source)
-            decision = _forecast(client, gate, result, holder, decision, version)
-        elif decision.passed:
-            version, is_new = ensure_version(client, run, gate.name, found, result, source)
-            decision = _promote(client, gate, result, decision, version, is_new=is_new)
+        version, is_new = find_version(registered, found, result, source), False
+        if decision.passed and version is None and not dry_run:
+            description = description_of(decision, source)
+            version, is_new = create_version(registered, run, found, result, source, description)
+    if version is not None:
+        outcome = "Registered as" if is_new else "It is registered already, as"
+        outcome = outcome if decision.passed else "An earlier decision stands, which made it"
+        decision = decision.adding(f"{outcome} version {version.version}.")
     if dry_run:
+        if decision.passed and gate.alias:
+            moves, why = forecast(registered, gate, gate.alias, result, holder, version)
+            verb = "move" if moves else "stay"
+            decision = decision.adding(f"The alias {gate.alias} would {verb}: {why}.")
         return decision.adding("This is a dry run: nothing was written.")
-    _record(client, run, gate, source, decision)
+    if decision.passed and version is not None:
+        return _promote(registered, run, gate, result, source, decision, version)
+    record(client, run, gate, source, decision)
     return decision
 
 
 def _judge(gate: Gate, result: Result, holder: Holder | None, step: int) -> Decision:
     checks = sorted(run_checks(gate, result, holder), key=lambda check: check.passed)
-    passed, reasons = all(check.passed for check in checks), [check.reason for check in checks]
-    return Decision(name=gate.name, step=step, passed=passed, reasons=reasons)
-
-
-def _forecast(
-    client: MlflowClient,
-    gate: Gate,
-    result: Result,
-    holder: Holder | None,
-    decision: Decision,
-    version: ModelVersion | None,
-) -> Decision:
-    """What `_promote` would do with a model that has passed, and may have a `version` already."""
-    if version is not None:
-        decision = decision.adding(f"It is registered already, as version {version.version}.")
-    if not gate.alias:
-        return decision
-    contest = Contest(client, gate.name, gate.alias)
-    settled = version and why_settled(contest, holder, int(version.version))
-    wins, why = (False, settled) if settled else challenge(gate, result, holder)
-    return decision.adding(f"The alias {gate.alias} would {'move' if wins else 'stay'}: {why}.")
+    return Decision(
+        name=gate.name,
+        step=step,
+        passed=all(check.passed for check in checks),
+        reasons=[check.reason for check in checks],
+        images=len(result.truth.images),
+        objects=len(result.truth),
+        notes=list(result.notes),
+    )
 
 
 def _promote(
-    client: MlflowClient,
+    registered: RegisteredModel,
+    run: Run,
     gate: Gate,
     result: Result,
+    source: Source,
     decision: Decision,
     version: ModelVersion,
-    *,
-    is_new: bool,
 ) -> Decision:
-    outcome = "Registered as" if is_new else "It is registered already, as"
-    decision = replace(decision, version=version.version)
-    decision = decision.adding(f"{outcome} version {version.version}.")
-    if not gate.alias:
-        return decision
-    moved, why = bid(client, gate, gate.alias, result, int(version.version))
-    verb = "moves to it" if moved else "stays"
-    return replace(decision, alias_moved=moved).adding(f"The alias {gate.alias} {verb}: {why}.")
+    """All that follows the making of a version. Each step can be taken again by a retry."""
+    client, decision = registered.client, replace(decision, version=version.version)
+    try:
+        decision = _linked(registered, version, result, source, decision)
+        if gate.alias:
+            moved, why = bid(registered, gate, gate.alias, result, int(version.version))
+            reason = f"The alias {gate.alias} {'moves to it' if moved else 'stays'}: {why}."
+            decision = replace(decision, alias_moved=moved).adding(reason)
+        record(client, run, gate, source, decision)
+    except Exception as error:
+        alias = f", and may have the alias {gate.alias}" if gate.alias else ""
+        raise TrackingError(
+            f"{complaint(error, client.tracking_uri)} The model is version {version.version}"
+            f"{alias}. Register it again to complete that, and to learn the outcome."
+        ) from None
+    if gate.alias and decision.alias_moved:
+        mark_reported(registered, gate.alias, int(version.version))
+    return decision
 
 
-def _require_one_evaluation(client: MlflowClient, run: Run, prefix: str) -> None:
-    if (count := len(evaluations_in(client, run, prefix))) > 1:
+def _linked(
+    registered: RegisteredModel,
+    version: ModelVersion,
+    result: Result,
+    source: Source,
+    decision: Decision,
+) -> Decision:
+    """A link that is refused, as to someone else's model, does not undo the registration."""
+    try:
+        if model_id := logged_model_of(registered, version):
+            link_model(registered.client, model_id, version, result, source)
+    except Exception as error:
+        if is_outage(error):
+            raise
+        cause = complaint(error, registered.client.tracking_uri)
+        return decision.adding(f"The Models page may lack its version or metrics. {cause}")
+    return decision
+
+
+def _refuse_ambiguity(run: Run, timeline: Timeline, step: int | str | None) -> None:
+    run_id, last = run.info.run_id, timeline.last
+    if step is None and (count := len(distinct_evaluations(run, timeline))) > 1:
         raise InputError(
-            f"Run {run.info.run_id} has {count:,} evaluations. Say which one is of these "
+            f"Run {run_id} has {count:,} evaluations. Say which one is of these "
             "weights, with step (--step): a number, 'best', 'last' or 'checkpoint'."
         )
-
-
-def _record(client: MlflowClient, run: Run, gate: Gate, source: Source, decision: Decision) -> None:
-    rules = vars(gate) | {"options": list(gate.options)}  # Their values may be credentials.
-    record = json.dumps({**asdict(decision), "gate": rules}, indent=2, default=str)
-    tag = keys.tag_key(source.prefix, f"gate.{keys.key_part(gate.name)}")
-    tags = {tag: "passed" if decision.passed else "failed"}
-    tags[f"{tag}.reasons"] = " ".join(decision.reasons)[:5000]
-    files = {f"{keys.folder(source.prefix)}/gate/{keys.json_name(gate.name)}": record.encode()}
-    log_files(client, run, files, {}, tags)
+    if step == "last" and last and not (newest := timeline.evaluations[-1]).is_same(last):
+        raise InputError(
+            f"In run {run_id}, 'last' is ambiguous: the highest step is {last.step}, but step "
+            f"{newest.step} was logged after it, as by a second training. Log the evaluation of "
+            "these weights with checkpoint=True, and give step='checkpoint'."
+        )

@@ -1,45 +1,87 @@
-"""Decides which evaluations' evidence a run keeps: a few fixed slots, which are overwritten."""
+"""A run's evidence: the few slots that hold it, written and read."""
 
-import time
-from collections.abc import Iterator
+import math
 
-from ..api.evidence import Evidence, pack_evidence
-from .entry import Entry
-from .parcel import Parcel
+from mlflow import MlflowClient
+from mlflow.entities import Run, RunTag
+from msgspec.structs import replace
+
+from ..api import evidence
+from ..api.result import Result, Source
+from ..errors import InputError
+from . import keys
+from .artifacts import Artifacts, named_by_content
+from .delivery.uploads import Evidence
 from .standing import Standing
-
-SLOTS = "last", "best", "checkpoint"
-REFRESH_SECONDS = 180.0
+from .timeline import Timeline
 
 
-class Slots:
-    """The evidence that is still to be packed. It never holds more than one entry per slot."""
+def write_slots(client: MlflowClient, run: Run, timeline: Timeline, upload: Evidence) -> None:
+    """Put the evidence in those of its slots that no other evaluation has a better claim to."""
+    standing, held = timeline.standing_of(upload), timeline.slots(run)
+    due = [slot for slot in upload.slots if _is_due(slot, standing, held.get(slot), timeline)]
+    if not due:
+        return
+    artifacts, prefix = Artifacts(client, run.info.artifact_uri), timeline.prefix
+    folder, earlier, tags = keys.evidence_folder(prefix), _files_of(held), dict[str, str]()
+    predictions = evidence.with_step(upload.predictions, standing.step)
+    if artifacts.can_overwrite():
+        # The run's first truth is shared by all slots. A slot with another brings its own.
+        truth_tag, checksum = keys.evidence_tag(prefix, "truth"), evidence.checksum(upload.truth)
+        tags[truth_tag] = run.data.tags.get(truth_tag, checksum)
+        for slot in due:
+            truth_file = "truth.npz" if tags[truth_tag] == checksum else f"{slot}-truth.npz"
+            held[slot] = replace(standing, truth_file=truth_file)
+        files = {f"{slot}.npz": predictions for slot in due}
+        if run.data.tags.get(truth_tag) != checksum:
+            files = {held[slot].truth_file: upload.truth for slot in due} | files
+        for name, content in files.items():
+            artifacts.replace(f"{folder}/{name}", content)
+    else:
+        truth_file = named_by_content("truth.npz", upload.truth)
+        file = named_by_content(f"step-{standing.step}.npz", predictions)
+        held |= dict.fromkeys(due, replace(standing, file=file, truth_file=truth_file))
+        for name, content in {truth_file: upload.truth, file: predictions}.items():
+            if name not in earlier:
+                artifacts.add(f"{folder}/{name}", content)
+    tags |= {keys.evidence_tag(prefix, slot): held[slot].tag() for slot in due}
+    client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
+    for name in () if artifacts.can_overwrite() else earlier - _files_of(held):
+        artifacts.delete(f"{folder}/{name}")
 
-    def __init__(self) -> None:
-        self._pending: dict[tuple[str, str], Entry] = {}
-        self._best: dict[str, Standing] = {}
-        self._due_at = 0.0
 
-    def offer(self, entry: Entry, *, is_last: bool) -> None:
-        standing = Standing(0, entry.result.summary["mAP"], entry.result.truth.fingerprint)
-        if standing.beats(self._best.get(entry.prefix)):
-            self._best[entry.prefix] = standing
-            self.fill("best", entry)
-        if is_last:
-            self.fill("last", entry)
+def read_slot(client: MlflowClient, run: Run, prefix: str, slot: str, held: Standing) -> Result:
+    origin = f"The evidence of run {run.info.run_id} ({prefix}, step {held.step})"
+    artifacts = Artifacts(client, run.info.artifact_uri)
+    paths = [f"{keys.evidence_folder(prefix)}/{name}" for name in _files(slot, held)]
+    # Older servers answer a request for a missing file with 500, which is retried for minutes.
+    if not all(map(artifacts.has, paths)):
+        raise InputError(f"{origin} is missing from its artifacts. Log that evaluation again.")
+    result, step = evidence.unpack_evidence(evidence.Evidence(*map(artifacts.read, paths)), origin)
+    is_as_tagged = math.isclose(result.summary["mAP"] or 0, held.mean_ap or 0, abs_tol=1e-9)
+    if step != held.step or not is_as_tagged:
+        raise InputError(
+            f"{origin} has been replaced by another evaluation's, of step {step}. Try "
+            "again. If the job that logged it has died, run `mlflow-detmetrics sync` first."
+        )
+    result.source = Source(run.info.run_id, run.info.run_name, prefix, step)
+    return result
 
-    def fill(self, slot: str, entry: Entry) -> None:
-        self._pending[entry.prefix, slot] = entry
 
-    def seconds_until_due(self) -> float | None:
-        """None if nothing is pending."""
-        return max(self._due_at - time.monotonic(), 0) if self._pending else None
+def _is_due(slot: str, standing: Standing, holder: Standing | None, timeline: Timeline) -> bool:
+    if standing.is_same(holder):
+        return False
+    if slot == "best":
+        return standing.is_same(timeline.best)
+    if slot == "checkpoint":
+        return timeline.checkpoint is None or standing.timestamp >= timeline.checkpoint.timestamp
+    return holder is None or standing.place > holder.place
 
-    def parcels(self) -> Iterator[Parcel]:
-        """Pack everything that is pending."""
-        packed: dict[Entry, Evidence] = {}
-        for prefix, slot in list(self._pending):
-            self._due_at = time.monotonic() + REFRESH_SECONDS
-            entry = self._pending.pop((prefix, slot))
-            truth, predictions = packed[entry] = packed.get(entry) or pack_evidence(entry.result)
-            yield entry.parcel(kind="evidence", slot=slot, evidence=predictions, truth=truth)
+
+def _files_of(slots: dict[str, Standing]) -> set[str]:
+    return {name for slot, held in slots.items() for name in _files(slot, held)}
+
+
+def _files(slot: str, held: Standing) -> tuple[str, str]:
+    """The names of the truth and the predictions. A tag must not lead out of the folder."""
+    return keys.key_part(held.truth_file), keys.key_part(held.file or f"{slot}.npz")

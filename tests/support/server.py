@@ -1,12 +1,13 @@
 """A real `mlflow server` on loopback, which a test can stop, suspend, or put behind a gateway."""
 
+import json
 import os
 import socket
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
@@ -84,23 +85,35 @@ class Server:
 
 @contextmanager
 def gateway(server, *, port=0, verdict=lambda request: None):
-    """A reverse proxy's URI. It answers by itself with any status that `verdict` returns."""
+    """A reverse proxy's URI. It answers by itself with whatever `verdict` returns but None.
+
+    That is a status, or a status and a body of JSON. A request has `command`, `path`, `headers`
+    and `body`, and `request.forward()` lets it take effect although its answer is replaced.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def forward(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            status, content = verdict(self), b"Stopped at the gateway"
-            if status is None:
-                headers = {"Content-Type": self.headers.get("Content-Type")}
-                url = server.uri + self.path
-                answer = requests.request(self.command, url, data=body, headers=headers)
-                status, content = answer.status_code, answer.content
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(content)))
-            self.end_headers()
-            self.wfile.write(content)
+            headers = {name: text for name, text in self.headers.items() if name.lower() != "host"}
+            url = server.uri + self.path
+            answer = requests.request(self.command, url, data=self.body, headers=headers)
+            return answer.status_code, answer.content
 
-        do_GET = do_POST = do_PUT = forward
+        def answer(self):
+            self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            match verdict(self):
+                case None:
+                    status, content = self.forward()
+                case (status, body):
+                    content = json.dumps(body).encode()
+                case status:
+                    content = b"Stopped at the gateway"
+            with suppress(ConnectionError):  # The client has been killed.
+                self.send_response(status)
+                self.send_header("Content-Length", str(len(content)))
+                self.end_headers()
+                self.wfile.write(content)
+
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
 
         def log_message(self, *_):
             pass

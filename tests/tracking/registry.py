@@ -5,8 +5,8 @@ from pathlib import Path
 
 import mlflow_detmetrics as dm
 from mlflow_detmetrics.api.evidence import pack_evidence
-from mlflow_detmetrics.tracking.delivery import deliver
-from mlflow_detmetrics.tracking.parcel import Parcel
+from mlflow_detmetrics.tracking.delivery.sender import Sender
+from mlflow_detmetrics.tracking.delivery.uploads import Evidence, Numbers
 from tests.tracking.runs import new_run
 
 
@@ -23,13 +23,10 @@ def add_evaluation(client, run_id, result, step, *, slots=("best", "last")):
     timestamp = len(client.get_metric_history(run_id, "val/mAP")) + 1
     common = {"prefix": "val", "step": step, "mean_ap": mean_ap, "timestamp": timestamp}
     common["fingerprint"] = result.truth.fingerprint
-    parcels = [Parcel(kind="scalars", metrics={"val/mAP": mean_ap}, **common)]
-    parcels += [
-        Parcel(kind="evidence", slot=slot, truth=truth, evidence=predictions, **common)
-        for slot in slots
-    ]
-    for parcel in parcels:
-        deliver(client, client.get_run(run_id), parcel)
+    numbers = Numbers(metrics={"mAP": mean_ap}, **common)
+    sender = Sender(client, client.get_run(run_id), [numbers])
+    for upload in numbers, Evidence(slots=slots, truth=truth, predictions=predictions, **common):
+        sender.send(client.get_run(run_id), upload)
 
 
 def some_weights():

@@ -6,9 +6,12 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import mlflow_detmetrics as dm
+from mlflow_detmetrics.hooks import manager
 from tests.support.scenes import a_truth, an_object, found_exactly
 
 _ROOT = Path(__file__).resolve().parents[2]
@@ -52,6 +55,17 @@ def picture_steps(client, run_id, picture="val_pr_curves"):
     names = artifacts(client, run_id, "images")
     found = (re.fullmatch(rf"{picture}\+step\+(\d+)\+.*\.png", name) for name in names)
     return sorted(int(match[1]) for match in found if match)
+
+
+@contextmanager
+def plugin(name, **hooks):
+    """A plugin with hooks such as `analyze` and `check`, for the length of the block."""
+    functions = {f"detmetrics_{hook}": dm.hookimpl(function) for hook, function in hooks.items()}
+    manager().register(SimpleNamespace(**functions), name)
+    try:
+        yield
+    finally:
+        manager().unregister(name=name)
 
 
 def warnings_in(caplog):

@@ -7,6 +7,7 @@ import pytest
 
 import mlflow_detmetrics as dm
 from mlflow_detmetrics.tracking.aliases import Contest
+from mlflow_detmetrics.tracking.registry import RegisteredModel
 from tests.tracking.registry import a_run, holder, some_weights, submit, versions
 from tests.tracking.runs import a_result
 
@@ -71,9 +72,9 @@ def test_a_holder_is_compared_after_its_run_is_deleted(store):
 def test_a_slow_job_hands_the_alias_back_to_a_better_one_that_overtook_it(store):
     for found in (1, 3):
         submit(store, dm.Gate("detector"), a_result(found))
-    slow, fast = (Contest(store, "detector", "champion") for _ in range(2))
+    slow, fast = (Contest(RegisteredModel(store, "detector"), "champion", v) for v in (1, 2))
     assert holder(store) is None
-    assert fast.enter(2, 0.75, "basis") == slow.enter(1, 0.25, "basis") == holder(store) == 2
+    assert fast.enter(0.75, "basis") == slow.enter(0.25, "basis") == holder(store) == 2
 
 
 @pytest.mark.parametrize(("fixture", "rounds"), [("store", 3), ("remote_store", 2)])

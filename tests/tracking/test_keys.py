@@ -11,7 +11,7 @@ from mlflow_detmetrics.tracking.keys import (
     full_prefix,
     json_name,
     key_part,
-    metric_key,
+    metric_name,
 )
 from tests.tracking.runs import a_result, new_run
 
@@ -23,7 +23,7 @@ names = st.text(max_size=300) | st.text("ab ./_-:\n\u0301", max_size=5)
 @example({"café", "cafe\u0301", "बिल्ली", "แมว", "猫", "🐈", "\ud800", "R&D (new)", "a:b", "½"})
 def test_any_class_names_make_distinct_keys_that_mlflow_accepts(store, classes):
     run_id = new_run(store)
-    keys = {metric_key("val", ("AP", name)) for name in classes}
+    keys = {f"val/{metric_name(('AP', name))}" for name in classes}
     store.log_batch(run_id, [Metric(key, 0.5, 0, 0) for key in keys])
     assert len(keys) == len(classes)
     assert set(store.get_run(run_id).data.metrics) == keys

@@ -4,7 +4,7 @@ import mlflow
 import pytest
 
 import mlflow_detmetrics as dm
-from mlflow_detmetrics.tracking import delivery
+from mlflow_detmetrics.tracking.artifacts import Artifacts
 from tests.support.server import gateway
 from tests.tracking.registry import a_run, add_evaluation
 from tests.tracking.runs import a_result, artifacts, new_run
@@ -18,19 +18,19 @@ def found(run_id, step, **options):
     return result.source.step, len(result.predictions)
 
 
-def test_finish_refreshes_the_slots_and_a_resumed_run_keeps_them(store, monkeypatch):
-    uploads, log_files, run_id = [], delivery.log_files, new_run(store)
+def test_the_slots_follow_the_run_and_a_resumed_run_keeps_them(store, monkeypatch):
+    uploads, replace, run_id = [], Artifacts.replace, new_run(store)
 
-    def counting(client, run, files, *rest):
-        uploads.extend(Path(name).name for name in files if name.startswith(FOLDER))
-        log_files(client, run, files, *rest)
+    def counting(artifacts, path, content):
+        uploads.append(Path(path).name)
+        return replace(artifacts, path, content)
 
-    monkeypatch.setattr(delivery, "log_files", counting)
+    monkeypatch.setattr(Artifacts, "replace", counting)
     for step, cats in enumerate([0, 1, 4, 3, 1, 1, 1, 1, 1, 2]):
         dm.log(a_result(cats), step=step, run_id=run_id, synchronous=False, checkpoint=step == 3)
     dm.finish(run_id)
     assert [found(run_id, s) for s in ("best", "checkpoint", "last")] == [(2, 4), (3, 3), (9, 2)]
-    assert uploads.count("last.npz") <= 2
+    assert uploads.count("checkpoint.npz") == 1
 
     dm.log(a_result(3), run_id=run_id, synchronous=False)
     assert [found(run_id, s) for s in (2, "best", 3, "last")] == [(2, 4), (2, 4), (3, 3), (10, 3)]

@@ -1,19 +1,12 @@
 import json
 import threading
 import time
-from contextlib import contextmanager
-from types import SimpleNamespace
 
 import mlflow
 import pytest
 from matplotlib.figure import Figure
 
 import mlflow_detmetrics as dm
-from mlflow_detmetrics.hooks import manager
-from mlflow_detmetrics.tracking.address import current_address
-from mlflow_detmetrics.tracking.logbook import LogOptions
-from mlflow_detmetrics.tracking.logging import logbook_for
-from mlflow_detmetrics.tracking.sync import sync
 from tests.support.scenes import a_truth, an_object
 from tests.tracking.runs import (
     a_result,
@@ -23,21 +16,13 @@ from tests.tracking.runs import (
     new_run,
     only_run,
     picture_steps,
+    plugin,
     start_script,
     steps,
     warnings_in,
 )
 
 CURVE = "val/pr_curve/IoU_50"
-
-
-@contextmanager
-def plugin(name, analyze):
-    manager().register(SimpleNamespace(detmetrics_analyze=dm.hookimpl(analyze)), name)
-    try:
-        yield
-    finally:
-        manager().unregister(name=name)
 
 
 def test_what_one_evaluation_puts_in_the_active_run(store, caplog, tmp_path):
@@ -170,21 +155,28 @@ def test_exit_finishes_the_run(store, ending, status):
     assert picture_steps(store, run.info.run_id) == [3]
 
 
-def test_an_evaluation_that_finish_overtakes_is_reported_and_kept(store, caplog):
-    run_id = dm.log(a_result())
-    logbook = logbook_for(current_address(run_id))
+def test_no_evaluation_is_lost_to_a_finish_on_another_thread(store, caplog):
+    run_id, result = new_run(store), a_result()
+
+    def log_all():
+        for _ in range(6):
+            dm.log(result, run_id=run_id, synchronous=False)
+            time.sleep(0.05)
+
+    (thread := threading.Thread(target=log_all)).start()
+    while thread.is_alive():
+        dm.finish(run_id)
     dm.finish(run_id)
-    logbook.add(a_result(), "val", None, LogOptions())
-    assert "mlflow-detmetrics sync" in warnings_in(caplog)[0]
-    assert list(sync()) == [(1, None)]
-    assert steps(store, run_id) == [0, 1]
+    assert steps(store, run_id) == [*range(6)]
+    assert dm.load(run_id).source.step == 5
+    assert not warnings_in(caplog)
 
 
 def test_a_failing_plugin_is_named_once_and_the_rest_is_logged(store, caplog):
     def sound(result):
         return dm.Findings(scalars={"images": len(result.truth.images), "nan": float("nan")})
 
-    with plugin("broken", lambda: 1 / 0), plugin("sound", sound):
+    with plugin("broken", analyze=lambda: 1 / 0), plugin("sound", analyze=sound):
         for _ in range(2):
             dm.log(a_result(), synchronous=False)
         dm.finish()
@@ -206,7 +198,7 @@ def test_slow_pictures_are_thinned_but_scalars_and_the_last_pictures_never(remot
         released.wait(30)
         return Figure((1, 1))
 
-    with plugin("slow", lambda: dm.Findings(figures={"slow": draw_slowly})):
+    with plugin("slow", analyze=lambda: dm.Findings(figures={"slow": draw_slowly})):
         began = time.monotonic()
         for step in range(20):
             dm.log(a_result(), run_id=run_id, step=step, synchronous=False)

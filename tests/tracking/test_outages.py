@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import mlflow_detmetrics as dm
 from mlflow_detmetrics.cli import main
-from mlflow_detmetrics.tracking import spool
+from mlflow_detmetrics.tracking.delivery import spool
 from tests.support.server import Server, free_port, gateway
 from tests.tracking.runs import (
     a_result,
@@ -62,7 +62,7 @@ def test_a_server_that_stops_in_mid_run_costs_one_warning(own_server, use_store,
     with start_script(TRAINING) as training:
         run_epoch(training)
         wait_until(lambda: "mlflow.loggedImages" in client.get_run(run_id).data.tags)
-        wait_until(lambda: not list(spool.spool_folder().glob("*/*.parcel")))
+        wait_until(lambda: not list(spool.spool_folder().glob("*/[013]-*.parcel")))
         own_server.stop()
         assert max(run_epoch(training) for _ in range(4)) < 2
         own_server.start()

@@ -9,11 +9,12 @@ import mlflow
 import pytest
 
 import mlflow_detmetrics as dm
-from mlflow_detmetrics.tracking.loading import load_from
+from mlflow_detmetrics.tracking.address import Address
+from mlflow_detmetrics.tracking.loading import load_from, read_timeline
 from mlflow_detmetrics.tracking.registering import register_result
 from mlflow_detmetrics.tracking.store import connected
 from tests.tracking.registry import a_run, add_evaluation, holder, some_weights, submit, versions
-from tests.tracking.runs import a_result, new_run
+from tests.tracking.runs import a_result, new_run, plugin
 
 GATE = dm.Gate("detector", at_least={"mAP": 0.5}, alias="champion")
 
@@ -45,8 +46,8 @@ def test_weights_from_any_place_are_registered_and_download(any_store, tmp_path)
     models = weights, folder, f"runs:/{run_id}/saved", of_another_run.model_uri
 
     mlflow.set_tracking_uri(f"sqlite:///{tmp_path / 'unused.db'}")
-    with connected(client.tracking_uri) as own:
-        result = load_from(own, own.get_run(run_id), "val", "last")
+    with connected(Address(tracking_uri=client.tracking_uri)) as own:
+        result = load_from(own, *read_timeline(own, run_id, "val"), "last")
         decisions = [register_result(own, gate, result, result.source, each) for each in models]
     assert not (tmp_path / "unused.db").exists()
 
@@ -96,7 +97,8 @@ def test_an_mlflow_model_loads_after_it_is_registered(any_store):
 def test_the_decision_is_stored_on_the_run(store, found, outcome):
     run_id = a_run(store, a_result(found))
     gate = dm.Gate("detector", at_least={"AP/cat": 0.1, "mAP": 0.5}, options={"token": "hunter2"})
-    decision = dm.register(gate, run_id, some_weights())
+    with plugin("audit", check=lambda gate: [] if gate.options["token"] else None):
+        decision = dm.register(gate, run_id, some_weights())
 
     assert decision.passed == (outcome == "passed") == bool(versions(store))
     assert decision.reasons[0].startswith("AP/cat" if decision.passed else "mAP")

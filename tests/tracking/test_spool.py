@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 import mlflow_detmetrics as dm
 from mlflow_detmetrics.cli import main
-from mlflow_detmetrics.tracking.spool import spool_folder
+from mlflow_detmetrics.tracking.delivery.spool import spool_folder
 from tests.tracking.runs import (
     a_result,
     artifacts,
@@ -27,7 +27,7 @@ FORMAT_1 = Path(__file__).with_name("spool-format-1")
 
 @pytest.fixture
 def old_run(store):
-    """The id of a run for which a mailbox in format 1 is waiting."""
+    """The id of a run for which a queue in format 1 is waiting."""
     (path,) = shutil.copytree(FORMAT_1, spool_folder()).glob("*/address.json")
     place = {"tracking_uri": store.tracking_uri, "run_id": new_run(store)}
     path.write_text(json.dumps(json.loads(path.read_text()) | place))
@@ -36,7 +36,7 @@ def old_run(store):
 
 def test_a_spool_in_format_1_is_delivered(store, old_run):
     synced = CliRunner().invoke(main, ["sync"])
-    assert (synced.exit_code, synced.stdout) == (0, "Delivered 3 parcels.\n")
+    assert (synced.exit_code, synced.stdout) == (0, "Delivered 3 uploads.\n")
     assert history(store, old_run) == [(7, 0.25)]
     assert history(store, old_run, "val/pr_curve/IoU_50") == [(0, 1), (1, 0.5)]
     assert picture_steps(store, old_run) == [7]
@@ -48,14 +48,14 @@ def test_a_spool_in_format_1_is_delivered(store, old_run):
     ("content", "message"),
     [(b"", "damaged"), (msgspec.msgpack.encode({"version": 99}), "upgrade mlflow-detmetrics")],
 )
-def test_a_parcel_that_cannot_be_read_is_kept_and_blocks_nothing(store, old_run, content, message):
-    (mailbox,) = spool_folder().iterdir()
-    (mailbox / "0-0-kept.parcel").write_bytes(content)
+def test_an_upload_that_cannot_be_read_is_kept_and_blocks_nothing(store, old_run, content, message):
+    (queue,) = spool_folder().iterdir()
+    (queue / "0-0-kept.parcel").write_bytes(content)
     synced = CliRunner().invoke(main, ["sync"])
     assert synced.exit_code == 3
     assert message in synced.stderr
     assert steps(store, old_run) == [7]
-    assert (mailbox / "0-0-kept.refused").read_bytes() == content
+    assert (queue / "0-0-kept.parcel").read_bytes() == content
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no permission bits")
@@ -65,7 +65,7 @@ def test_the_spool_is_private(store):
     assert [stat.S_IMODE(folder.stat().st_mode) for folder in folders] == [0o700, 0o700]
 
 
-def test_sync_leaves_a_running_job_its_mailbox(store, caplog):
+def test_sync_leaves_a_running_job_its_queue(store, caplog):
     run_id = dm.log(a_result())
     assert CliRunner().invoke(main, ["sync"]).exit_code == 0
     dm.log(a_result())
@@ -82,11 +82,12 @@ def test_a_temporary_folder_stands_in_for_an_unwritable_spool(store, caplog, mon
     assert steps(store, run_id) == [0]
 
 
-def test_with_nowhere_to_write_log_warns_and_returns(store, caplog, monkeypatch):
+def test_with_nowhere_to_write_the_numbers_still_arrive(store, caplog, monkeypatch):
     spool_folder().touch()
     monkeypatch.setattr(tempfile, "tempdir", str(spool_folder()))
-    assert dm.log(a_result()) is None
-    assert "Nothing was logged" in warnings_in(caplog)[0]
+    run_id = dm.log(a_result())
+    assert steps(store, run_id) == [0]
+    assert "waits in memory" in warnings_in(caplog)[0]
 
 
 def test_an_old_ending_does_not_replace_that_of_the_resumed_run(store, old_run):

@@ -1,4 +1,4 @@
-"""Logs the calibration of a run's last evaluation, where scores are probabilities."""
+"""Logs the calibration of a run's final evaluation, where scores are probabilities."""
 
 import mlflow_detmetrics as dm
 

@@ -11,8 +11,10 @@ from ..result import Result
 def detmetrics_analyze(result: Result) -> Findings:
     curves = result.pr_curves
     level = curves.level()
-    name = f"pr_curve/{result.protocol.overlap_name}_{100 * curves.iou_thresholds[level]:g}"
+    overlap = f"{result.protocol.overlap_name}_{100 * curves.iou_thresholds[level]:g}"
+    precision = curves.mean_precision(level).tolist()
     return Findings(
-        series={name: curves.mean_precision(level).tolist()},
+        # MLflow sorts sections by name, which puts `pr_curve/` below a chart for every class.
+        series={f"pr_curve_{overlap}": precision, f"pr_curve/{overlap}": precision},
         figures={"pr_curves": lambda: dm.plot_pr_curves(result)},
     )

@@ -1,4 +1,4 @@
-"""Logs the kinds of error of a run's last evaluation: their counts, and what each costs."""
+"""Logs the kinds of error of a run's final evaluation: their counts, and what each costs."""
 
 import mlflow_detmetrics as dm
 

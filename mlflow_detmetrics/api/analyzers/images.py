@@ -1,4 +1,4 @@
-"""Logs a run's last evaluation image by image, and draws the worst ones."""
+"""Logs a run's final evaluation image by image, and draws the worst ones."""
 
 from typing import Any
 
@@ -16,8 +16,18 @@ def detmetrics_analyze(review: Review, final: bool) -> Findings | None:
 
         return draw_worst_images(review)
 
-    if not final:
+    if not final or not review.has_exhibits:
         return None
-    rows = per_image(review.result, review.point)
-    rows = [row | {"file_name": base_name(row["file_name"])} for row in rows]
-    return Findings(tables={"per_image": rows}, figures={"worst_images": draw})
+    tables = {"per_image": _rows(review)} if review.names_images else {}
+    return Findings(tables=tables, figures={"worst_images": draw})
+
+
+def _rows(review: Review) -> list[dict[str, Any]]:
+    pairs = zip(
+        per_image(review.result, review.point), review.result.truth.images.public, strict=True
+    )
+    conditions = review.point.conditions
+    return [
+        row | {"image_id": image.id, "file_name": base_name(image.name)} | conditions
+        for row, image in pairs
+    ]

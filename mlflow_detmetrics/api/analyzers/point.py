@@ -33,5 +33,6 @@ def _cells(point: OperatingPoint) -> list[dict[str, Any]]:
     labels, matrix = point.labels, point.confusion_matrix
     return [
         {"truth": labels[row], "predicted": labels[column], "count": int(matrix[row, column])}
+        | point.conditions
         for row, column in zip(*matrix.nonzero(), strict=True)
     ]

@@ -1,4 +1,4 @@
-"""Logs the report on a run's last evaluation."""
+"""Logs the report on a run's final evaluation."""
 
 from functools import partial
 

@@ -91,7 +91,11 @@ def _validate(
         best = recorder.checkpoints.best
         step = None if best is None else best.step
         return _record(run, validator, recorder, step, weights=best, shown=False)
-    return _record(run, validator, recorder, step=getattr(trainer, "epoch", None))
+    epoch = getattr(trainer, "epoch", None)
+    is_of_epoch = validator is trainer.validator and epoch is not None
+    return _record(
+        run, validator, recorder, epoch, weights=Weights(trainer.epoch) if is_of_epoch else None
+    )
 
 
 def _record(

@@ -1,0 +1,1 @@
+"""Carries what was logged from the spool on local disk into MLflow."""

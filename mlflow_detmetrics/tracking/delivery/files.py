@@ -1,0 +1,118 @@
+"""Writes an evaluation's pictures, pages and tables into a run, each marked with its origin."""
+
+import io
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+from mlflow import MlflowClient
+from mlflow.entities import Run, RunTag
+from PIL.PngImagePlugin import PngInfo
+
+from ...api.result import Source
+from .. import keys
+from ..artifacts import Artifacts
+from ..background import without_forks
+from ..standing import Standing
+from ..tables import log_tables
+from ..timeline import Timeline
+from .uploads import Files
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_IMAGES_TAG = "mlflow.loggedImages"
+_THUMBNAIL_SIZE = 960, 600
+_NAME_COLUMNS = 40
+
+
+class Rank(NamedTuple):
+    """Of the evaluations that the artifact root could describe, it describes the highest."""
+
+    of_checkpoint: bool
+    step: int
+    timestamp: int
+    final: bool
+
+
+def shown_rank(run: Run, timeline: Timeline) -> Rank | None:
+    """That of the evaluation which the root describes now."""
+    tags, prefix = run.data.tags, timeline.prefix
+    if (tag := tags.get(keys.tag_key(prefix, "artifacts"))) is not None:
+        shown, checkpoint = Rank(**msgspec.json.decode(tag)), timeline.checkpoint
+        is_still_kept = checkpoint is not None and checkpoint.timestamp == shown.timestamp
+        return shown._replace(of_checkpoint=shown.of_checkpoint and is_still_kept)
+    step = tags.get(keys.tag_key(prefix, "artifacts_step"))
+    return None if step is None else Rank(False, int(step), 0, False)
+
+
+def send_files(client: MlflowClient, run: Run, timeline: Timeline, files: Files) -> None:
+    standing, prefix = timeline.standing_of(files), timeline.prefix
+    of_checkpoint = files.of_checkpoint and standing.is_same(timeline.checkpoint)
+    rank, shown = Rank(of_checkpoint, *standing.place, files.final), shown_rank(run, timeline)
+    artifacts, tags = Artifacts(client, run.info.artifact_uri), {}
+    # Where a file can be written only once, its name is saved for the final evaluation.
+    for_root = files.for_root and (shown is None or rank >= shown)
+    for_root = for_root and (files.final or artifacts.can_overwrite())
+    source = Source(run.info.run_id, run.info.run_name or "", prefix, standing.step)
+    remark = ", the kept checkpoint" * of_checkpoint
+    for name, png in files.pictures.items() if for_root or files.for_slider else ():
+        name, (picture, caption) = keys.root_name(prefix, name), _captioned(png, source, remark)
+        if files.for_slider:
+            _add_to_slider(artifacts, name, picture, caption, standing)
+            tags[_IMAGES_TAG] = "True"
+        if for_root:
+            artifacts.replace(f"{name}.png", _png(picture, caption))
+    if for_root:
+        _replace_texts(client, run, files, source, remark)
+        tags[keys.tag_key(prefix, "artifacts")] = msgspec.json.encode(rank._asdict()).decode()
+        tags[keys.tag_key(prefix, "artifacts_step")] = str(standing.step)
+    client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
+
+
+def _replace_texts(
+    client: MlflowClient, run: Run, files: Files, source: Source, remark: str
+) -> None:
+    artifacts, folder = Artifacts(client, run.info.artifact_uri), keys.folder(source.prefix)
+    caption = f"{source}{remark}"
+    for name, page in files.pages.items():
+        with without_forks():
+            from ...report.pages import with_caption
+        path = f"{keys.root_name(source.prefix, name)}.html"
+        artifacts.replace(path, with_caption(page.decode(), caption).encode())
+    if files.notes:
+        artifacts.replace(f"{folder}/notes.txt", f"{caption}\n\n".encode() + files.notes)
+    tables = {f"{folder}/{keys.json_name(name)}": table for name, table in files.tables.items()}
+    log_tables(client, run, tables)
+
+
+def _captioned(png: bytes, source: Source, remark: str) -> tuple["Image", str]:
+    with without_forks():
+        from ...report.plots.caption import captioned
+        from ...report.plots.names import picture_name
+
+        name = picture_name(source.run_name, "", columns=_NAME_COLUMNS)
+        caption = f"{source._replace(run_name=name)}{remark}"
+        return captioned(png, caption), caption
+
+
+def _add_to_slider(
+    artifacts: Artifacts, name: str, picture: "Image", caption: str, standing: Standing
+) -> None:
+    """Named as by `log_image`, without its random part, which would make a retry a copy."""
+    from ...report.plots.caption import widened
+
+    stem = f"images/{name}+step+{standing.step}+timestamp+{standing.timestamp}+detmetrics"
+    artifacts.add(f"{stem}.png", _png(wide := widened(picture), caption))
+    wide.thumbnail(_THUMBNAIL_SIZE)
+    artifacts.add(f"{stem}+compressed.webp", _saved(wide, "WEBP", method=0))
+
+
+def _png(picture: "Image", caption: str) -> bytes:
+    (text := PngInfo()).add_text("Description", caption)
+    return _saved(picture, "PNG", compress_level=3, pnginfo=text)
+
+
+def _saved(picture: "Image", kind: str, **options: Any) -> bytes:
+    with without_forks():
+        picture.save(file := io.BytesIO(), kind, **options)
+    return file.getvalue()

@@ -1,0 +1,89 @@
+"""Sends any upload to its run, in the light of what else has been logged to that run."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.entities import Run
+
+from ...analysis.operating_point import operating_point
+from ...analysis.review import Review
+from ..background import without_forks
+from ..entry import Entry
+from ..prefixes import Prefixes
+from ..runs import end_run
+from ..slots import read_slot, write_slots
+from ..timeline import Timeline
+from .files import Rank, send_files, shown_rank
+from .numbers import send_checkpoint, send_numbers
+from .uploads import Checkpoint, End, Evidence, Files, Numbers, Part, Report, Upload
+
+
+class Sender:
+    """Good for the uploads that were in the spool when `waiting` was read.
+
+    Read `waiting` before `run`, so that what arrives in between is in both, and not in neither.
+    """
+
+    def __init__(self, client: MlflowClient, run: Run, waiting: Iterable[Part]) -> None:
+        self._client, self._run, self._prefixes = client, run, Prefixes(run)
+        self._waiting: dict[str, list[Part]] = defaultdict(list)
+        self._timelines: dict[str, Timeline] = {}
+        for part in waiting:
+            self._waiting[self.prefix_of(part)].append(part)
+
+    def prefix_of(self, part: Part) -> str:
+        return self._prefixes.assign(part.prefix, part.settings)
+
+    def timeline(self, prefix: str) -> Timeline:
+        if prefix not in self._timelines:
+            waiting = self._waiting[prefix]
+            self._timelines[prefix] = Timeline(self._client, self._run, prefix, waiting)
+        return self._timelines[prefix]
+
+    def send(self, run: Run, upload: Upload) -> None:
+        """`run` is as it is now."""
+        if isinstance(upload, End):
+            end_run(self._client, run, upload.status, upload.timestamp)
+            return
+        target = self._client, run, self.timeline(self.prefix_of(upload))
+        match upload:
+            case Numbers():
+                send_numbers(*target, upload)
+            case Checkpoint():
+                send_checkpoint(*target)
+            case Files():
+                send_files(*target, upload)
+            case Evidence():
+                write_slots(*target, upload)
+            case Report():
+                _complete_report(*target, upload)
+
+
+def _complete_report(client: MlflowClient, run: Run, timeline: Timeline, request: Report) -> None:
+    """Make what is logged once per run from the run's evidence, unless it is there already."""
+    slots = timeline.slots(run)
+    of_checkpoint = "checkpoint" in slots and slots["checkpoint"].is_same(timeline.checkpoint)
+    if (held := slots.get(slot := "checkpoint" if of_checkpoint else "last")) is None:
+        return
+    shown = shown_rank(run, timeline)
+    if shown is not None and Rank(of_checkpoint, *held.place, True) <= shown:
+        return
+    photos = Path(request.photos) if request.photos and Path(request.photos).is_dir() else None
+    with without_forks():
+        result = read_slot(client, run, timeline.prefix, slot, held)
+        iou = result.protocol.iou_thresholds[0]
+        point = operating_point(result, score_threshold=request.score_threshold, iou=iou)
+        entry = Entry(
+            result,
+            Review(result, point, photos, names_images=request.names_images),
+            prefix=timeline.prefix,
+            step=held.step,
+            timestamp=held.timestamp,
+            failed_plugins=set(),
+        )
+        numbers = entry.final_numbers()
+    send_numbers(client, run, timeline, numbers)
+    files = entry.files(final=True, for_root=True, of_checkpoint=of_checkpoint)
+    send_files(client, run, timeline, files)

@@ -1,0 +1,297 @@
+"""Empties one queue into MLflow: the numbers on one thread, and the files on another.
+
+An outage is told from a refusal by whether the run can still be read. An outage holds everything
+back. A refused upload stays in the spool to be tried again, and the others go on.
+"""
+
+import logging
+import re
+import sys
+import time
+from contextlib import AbstractContextManager, nullcontext
+
+from mlflow import MlflowClient
+from mlflow.entities import Run
+from msgspec.structs import replace
+
+from ..address import Address, in_workspace, public_uri
+from ..artifacts import Artifacts
+from ..background import without_forks
+from ..failures import NO_ANSWER, complaint, is_outage, probe
+from ..runs import QUEUE_TAG, RunDeletedError, RunNotFoundError, live_run, start_run
+from ..store import open_client
+from ..ui import how_to_open_run, sync_command
+from .encoding import UnreadableError
+from .lane import PATIENCE, RETRY_PAUSE, Lane
+from .sender import Sender
+from .spool import Kind, Queue, waiting_numbers
+from .uploads import Evidence, Part, Report, Upload
+
+_SLOWEST_UPLOAD = 200_000  # Bytes a second that still count as a sign of life.
+_SECONDS_FOR_A_REPORT = 120
+_WAIT_WHILE_HANGING = 0.25
+_FILES_AT_A_TIME = 5  # Then new evidence can go ahead of a backlog of pictures.
+_RETRIES_IN_VAIN = 3
+_FILE_NAME = re.compile(r"\S*[/\\]\S*")
+
+_logger = logging.getLogger(__name__)
+
+
+class Uploader:
+    """Sends in rounds: one whenever it is woken, and one every few seconds in an outage.
+
+    Attributes:
+        in_training: Tells the user of a new run and of problems, and goes on trying after `close`.
+            A command does neither: it reports the outcome itself, and exits.
+        run_error: Says so, if the run is deleted or cannot be found.
+        losses: What waiting will not bring into MLflow.
+        prefixes: The prefix that each series of evaluations has been given.
+    """
+
+    def __init__(self, queue: Queue, *, in_training: bool, is_first_try: bool = True) -> None:
+        self.queue, self.in_training = queue, in_training
+        self.run_error: RunDeletedError | RunNotFoundError | None = None
+        self.prefixes: dict[tuple[str, str], str] = {}
+        self.numbers, self.files = Lane("numbers", self._round), Lane("files", self._round)
+        self._is_first_try = is_first_try
+        self._said: set[str] = set()
+        self.losses: list[str] = []
+        self._closed_at: float | None = None
+        self._job_is_over = self._files_are_overdue = False
+        self._holds_evidence = self._evidence_is_wanted = False
+
+    @property
+    def address(self) -> Address:
+        """It gains its `run_id` and `experiment_id` when the store has answered."""
+        return self.queue.address
+
+    @property
+    def obstacles(self) -> list[str]:
+        """Why the queue is not empty: a sentence for each cause."""
+        lanes = self.numbers, self.files
+        refused = {_FILE_NAME.sub("", why): why for lane in lanes for why in lane.refused.values()}
+        return [lane.trouble for lane in lanes if lane.trouble][:1] or list(refused.values())
+
+    @property
+    def problem(self) -> str | None:
+        """Why something that was logged is not in MLflow, and what to do."""
+        advice = [self._advice()] if self.obstacles else []
+        return " ".join([*self.losses, *self.obstacles, *advice]) or None
+
+    @property
+    def is_idle(self) -> bool:
+        return all(lane.worker.is_idle and not lane.trouble for lane in (self.numbers, self.files))
+
+    def report_loss(self, message: str) -> None:
+        if self.warn(message):
+            self.losses.append(message)
+
+    def warn(self, message: str) -> bool:
+        """Warn once of each cause, and say whether this one is new."""
+        cause = _FILE_NAME.sub("", message)  # It comes back under the name of another file.
+        if is_new := cause not in self._said:
+            self._said.add(cause)
+            if self.in_training:
+                _logger.warning("%s", message)
+        return is_new
+
+    def wake(self) -> None:
+        for lane in (self.numbers, self.files):
+            if lane.worker.is_idle:
+                lane.show_life()
+            elif time.monotonic() > lane.overdue_at:
+                self._report_silence(lane)
+            lane.worker.wake()
+
+    def flush(self, *, until: float | None = None) -> None:
+        """Wait for what is queued: `until` that monotonic time, or while there is progress."""
+        self._evidence_is_wanted = True
+        if self._wait(self.numbers, until) and self._wait(self.files, until):
+            self._evidence_is_wanted = False
+
+    def close(self, *, job_is_over: bool = True) -> None:
+        """Send what is left, and then remove the queue."""
+        self._closed_at, self._job_is_over = time.monotonic(), job_is_over
+        self.numbers.retry_at = self.files.retry_at = 0
+        self.wake()
+
+    def wait_until_closed(self) -> None:
+        """Wait while there is progress. The run ends after its files, unless they are stuck."""
+        self.flush()
+        self._files_are_overdue = True
+        if not self.numbers.trouble:
+            self._wait(self.numbers, None)
+
+    def _wait(self, lane: Lane, until: float | None) -> bool:
+        began = self._closed_at or time.monotonic()
+        if until is not None and lane.trouble and lane.is_hanging:
+            until = time.monotonic() + _WAIT_WHILE_HANGING
+        if lane.worker.is_idle:
+            lane.show_life()
+        if not lane.worker.wait(lambda: until or max(lane.overdue_at, began + PATIENCE)):
+            self._report_silence(lane)
+        return not lane.trouble
+
+    def _round(self, lane: Lane) -> float | None:
+        """Send all that is due, and return the seconds until the next round, if one is needed."""
+        began, is_closed = time.monotonic(), self._closed_at is not None
+        try:
+            with in_workspace(self.address.workspace):
+                while names := self._fresh(lane):
+                    began = time.monotonic()
+                    self._send_all(lane, names)
+                if retries := lane.take_retries():
+                    self._send_all(lane, retries)
+        except RunDeletedError as error:
+            self.run_error = error.with_traceback(None)
+            self.report_loss(f"{error} What is logged to it is dropped.")
+            for name in self.queue.names():
+                self.queue.remove(name)
+            lane.trouble = None
+            lane.refused.clear()
+        except Exception as error:
+            cause = complaint(error, self.address.tracking_uri)
+            if isinstance(error, RunNotFoundError):
+                self.run_error, cause = error.with_traceback(None), str(error)
+            self._report_trouble(lane, cause, hanging=time.monotonic() - began > RETRY_PAUSE)
+            if not self.in_training or (is_closed and not is_outage(error)):
+                return None
+            return RETRY_PAUSE if is_outage(error) else 10 * RETRY_PAUSE
+        self._report_recovery(lane)
+        other = self.files if lane is self.numbers else self.numbers
+        if self._fresh(other):
+            other.worker.wake()
+        if is_closed:
+            self.queue.remove_if_empty()
+        return max(lane.retry_at - time.monotonic(), 0) if lane.refused and not is_closed else None
+
+    def _fresh(self, lane: Lane) -> list[str]:
+        """The next uploads to send, of those that have not been refused."""
+
+        def waiting(*kinds: Kind) -> list[str]:
+            return [name for name in self.queue.names(*kinds) if name not in lane.refused]
+
+        is_closed = self._closed_at is not None
+        if lane is self.numbers:
+            may_end = is_closed and (self._files_are_overdue or not self._fresh(self.files))
+            return waiting(Kind.NUMBERS) or (waiting(Kind.END) if may_end else [])
+        # A command has all its files by the time it closes, so only the final ones are sent.
+        if self.address.run_id is None or not (self.in_training or is_closed):
+            return []
+        is_held = self._holds_evidence and not (is_closed or self._evidence_is_wanted)
+        names = waiting(Kind.PICTURES) if is_held else waiting(Kind.EVIDENCE, Kind.PICTURES)
+        if not names and self._job_is_over and not self.queue.names(Kind.EVIDENCE):
+            return waiting(Kind.REPORT)
+        return names[:_FILES_AT_A_TIME]
+
+    def _send_all(self, lane: Lane, names: list[str]) -> None:
+        lane.show_life()
+        client, in_vain = open_client(self.address.tracking_uri), 0
+        with self.queue.locked("delivering" if lane is self.numbers else lane.name):
+            with self._fork_guard(lane):
+                run_id = self.address.run_id or self._start_run(client)
+                waiting = waiting_numbers(run_id, self.queue)
+                sender = Sender(client, run := live_run(client, run_id), waiting)
+            self.queue.address = replace(self.address, experiment_id=run.info.experiment_id)
+            self.run_error = None
+            for at, name in enumerate(names):
+                is_retry = name in lane.refused
+                with self._fork_guard(lane):
+                    self._try(lane, client, sender, live_run(client, run_id) if at else run, name)
+                in_vain = in_vain + 1 if is_retry and name in lane.refused else 0
+                if in_vain == _RETRIES_IN_VAIN:
+                    break
+
+    def _try(self, lane: Lane, client: MlflowClient, sender: Sender, run: Run, name: str) -> None:
+        """Twice if the first try fails at once, as it does when a token has to be renewed."""
+        began = time.monotonic()
+        for is_last in (name in lane.refused, True):
+            try:
+                if (found := self.queue.read(name)) is None or self._send(
+                    lane, client, sender, run, *found
+                ):
+                    self.queue.remove(name)
+                lane.refused.pop(name, None)
+                return
+            except UnreadableError as error:
+                reason, is_last = str(error), True
+            except Exception as error:
+                probe(self.address.tracking_uri)
+                run = live_run(client, run.info.run_id)
+                reason = complaint(error, self.address.tracking_uri)
+            if is_last or time.monotonic() - began > RETRY_PAUSE:
+                lane.note_refusal(name, reason, time.monotonic() - began)
+                self.warn(f"{reason} {self._advice()}")
+                return
+
+    def _send(
+        self, lane: Lane, client: MlflowClient, sender: Sender, run: Run, upload: Upload, size: int
+    ) -> bool:
+        """False if the upload is to wait: evidence that cannot be replaced would pile up."""
+        copies = len(upload.slots) if isinstance(upload, Evidence) else 1
+        drawing = _SECONDS_FOR_A_REPORT * isinstance(upload, Report)
+        lane.show_life(copies * size / _SLOWEST_UPLOAD + drawing)
+        if isinstance(upload, Evidence):
+            self._holds_evidence = not Artifacts(client, run.info.artifact_uri).can_overwrite()
+            if self._holds_evidence and not (self._closed_at or self._evidence_is_wanted):
+                return False
+        sender.send(run, upload)
+        lane.has_sent = True
+        if isinstance(upload, Part):
+            self._note_prefix(upload, sender.prefix_of(upload))
+        return True
+
+    def _fork_guard(self, lane: Lane) -> AbstractContextManager[None]:
+        """MLflow imports much on first use, and SQLite's locks do not survive a fork."""
+        is_needed = not lane.has_sent or self.address.tracking_uri.startswith("sqlite")
+        return without_forks() if is_needed else nullcontext()
+
+    def _start_run(self, client: MlflowClient) -> str:
+        """The run that another process has started for this queue, else a new one."""
+        if run_id := self.queue.started_run():
+            self.queue.address = replace(self.address, run_id=run_id)
+            return run_id
+        tags = self.queue.start_tags | {QUEUE_TAG: self.queue.folder.name}
+        again, self._is_first_try = not self._is_first_try, False
+        run = start_run(client, self.address, tags, self.queue.began(), again=again).info
+        self.queue.readdress(
+            replace(self.address, run_id=run.run_id, experiment_id=run.experiment_id)
+        )
+        if self.in_training:
+            opening = how_to_open_run(self.address)
+            print(f"Logging to the new MLflow run {run.run_name}.\n{opening}", file=sys.stderr)
+        return run.run_id
+
+    def _note_prefix(self, part: Part, given: str) -> None:
+        if self.prefixes.get(key := (part.prefix, part.settings)) != given != part.prefix:
+            _logger.warning(
+                "In the run %s, the prefix %r would share names with an earlier prefix, or with "
+                "other settings. This evaluation is logged under %r.",
+                *(self.address.run_id, part.prefix, given),
+            )
+        self.prefixes[key] = given
+
+    def _advice(self) -> str:
+        if not self.queue.is_on_disk:
+            return (
+                f"The spool cannot be written ({self.queue.disk_fault}), so what is waiting is "
+                "lost when this process ends."
+            )
+        command, folder = sync_command(self.queue.folder.parent), self.queue.folder
+        return f"What is waiting is kept in {folder}. If it is left there, run `{command}`."
+
+    def _report_silence(self, lane: Lane) -> None:
+        store = public_uri(self.address.tracking_uri)
+        fault = "cannot be reached" if lane is self.numbers else "takes no files"
+        self._report_trouble(lane, f"MLflow at {store} {fault} ({NO_ANSWER}).", hanging=True)
+
+    def _report_trouble(self, lane: Lane, cause: str, *, hanging: bool) -> None:
+        is_known = self.numbers.trouble or self.files.trouble
+        lane.trouble, lane.is_hanging = cause, hanging
+        if not is_known and self.in_training:
+            _logger.warning("%s %s", cause, self._advice())
+
+    def _report_recovery(self, lane: Lane) -> None:
+        had_trouble, lane.trouble = lane.trouble, None
+        if had_trouble and self.in_training and not self.problem:
+            print("MLflow is back, and has everything that was waiting.", file=sys.stderr)
