@@ -31,7 +31,7 @@ class Favourite(msgspec.Struct, frozen=True):
         return self.value, -self.version
 
 
-class Claim(msgspec.Struct):
+class Claim(msgspec.Struct, omit_defaults=True):
     """A version's bid for an alias.
 
     Attributes:

@@ -10,7 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
+import mlflow
+from click.testing import CliRunner
+from PIL import Image
+
 import mlflow_detmetrics as dm
+from mlflow_detmetrics.cli import main
 from mlflow_detmetrics.hooks import manager
 from tests.support.scenes import a_truth, an_object, found_exactly
 
@@ -55,6 +60,17 @@ def picture_steps(client, run_id, picture="val_pr_curves"):
     names = artifacts(client, run_id, "images")
     found = (re.fullmatch(rf"{picture}\+step\+(\d+)\+.*\.png", name) for name in names)
     return sorted(int(match[1]) for match in found if match)
+
+
+def caption_of(run_id, picture):
+    """The line above a logged picture, which is also its description."""
+    uri = f"{mlflow.get_run(run_id).info.artifact_uri}/{picture}"
+    with Image.open(mlflow.artifacts.download_artifacts(uri, dst_path="downloads")) as image:
+        return image.info["Description"]
+
+
+def sync(*options):
+    return CliRunner().invoke(main, ["sync", *options], catch_exceptions=False)
 
 
 @contextmanager

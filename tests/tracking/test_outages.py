@@ -5,10 +5,8 @@ from contextlib import nullcontext
 
 import mlflow
 import pytest
-from click.testing import CliRunner
 
 import mlflow_detmetrics as dm
-from mlflow_detmetrics.cli import main
 from mlflow_detmetrics.tracking.delivery import spool
 from tests.support.server import Server, free_port, gateway
 from tests.tracking.runs import (
@@ -18,6 +16,7 @@ from tests.tracking.runs import (
     picture_steps,
     start_script,
     steps,
+    sync,
     wait_until,
     warnings_in,
 )
@@ -41,10 +40,6 @@ def seconds_to_log(**options):
     began = time.monotonic()
     dm.log(a_result(), **options)
     return time.monotonic() - began
-
-
-def sync():
-    return CliRunner().invoke(main, ["sync"])
 
 
 @pytest.fixture

@@ -7,10 +7,8 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from click.testing import CliRunner
 
 import mlflow_detmetrics as dm
-from mlflow_detmetrics.cli import main
 from mlflow_detmetrics.tracking.delivery.spool import spool_folder
 from tests.tracking.runs import (
     a_result,
@@ -19,6 +17,7 @@ from tests.tracking.runs import (
     new_run,
     picture_steps,
     steps,
+    sync,
     warnings_in,
 )
 
@@ -35,7 +34,7 @@ def old_run(store):
 
 
 def test_a_spool_in_format_1_is_delivered(store, old_run):
-    synced = CliRunner().invoke(main, ["sync"])
+    synced = sync()
     assert (synced.exit_code, synced.stdout) == (0, "Delivered 3 uploads.\n")
     assert history(store, old_run) == [(7, 0.25)]
     assert history(store, old_run, "val/pr_curve/IoU_50") == [(0, 1), (1, 0.5)]
@@ -51,7 +50,7 @@ def test_a_spool_in_format_1_is_delivered(store, old_run):
 def test_an_upload_that_cannot_be_read_is_kept_and_blocks_nothing(store, old_run, content, message):
     (queue,) = spool_folder().iterdir()
     (queue / "0-0-kept.parcel").write_bytes(content)
-    synced = CliRunner().invoke(main, ["sync"])
+    synced = sync()
     assert synced.exit_code == 3
     assert message in synced.stderr
     assert steps(store, old_run) == [7]
@@ -67,7 +66,7 @@ def test_the_spool_is_private(store):
 
 def test_sync_leaves_a_running_job_its_queue(store, caplog):
     run_id = dm.log(a_result())
-    assert CliRunner().invoke(main, ["sync"]).exit_code == 0
+    assert sync().exit_code == 0
     dm.log(a_result())
     assert steps(store, run_id) == [0, 1]
     assert not warnings_in(caplog)
@@ -92,7 +91,7 @@ def test_with_nowhere_to_write_the_numbers_still_arrive(store, caplog, monkeypat
 
 def test_an_old_ending_does_not_replace_that_of_the_resumed_run(store, old_run):
     store.set_terminated(old_run, "FAILED")
-    assert CliRunner().invoke(main, ["sync"]).exit_code == 0
+    assert sync().exit_code == 0
     assert store.get_run(old_run).info.status == "FAILED"
 
 

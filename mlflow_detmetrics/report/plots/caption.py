@@ -9,7 +9,7 @@ from . import canvas
 from .fonts import text_width
 
 _DPI, _HEIGHT, _INDENT = 150, 0.26, 0.1
-_CARD_SHAPE = 1.6  # A slider's card cuts the bottom off a picture that is narrower than this.
+_CARD_SIDE = 800
 
 
 def captioned(png: bytes, caption: str) -> Image.Image:
@@ -29,7 +29,12 @@ def captioned(png: bytes, caption: str) -> Image.Image:
     return whole
 
 
-def widened(picture: Image.Image) -> Image.Image:
-    """The picture, with white on both sides if it is too tall for a slider's card."""
-    margin = max(round(picture.height * _CARD_SHAPE) - picture.width, 0)
-    return ImageOps.expand(picture, (margin // 2, 0, margin - margin // 2, 0), "white")
+def for_card(picture: Image.Image) -> Image.Image:
+    """A small copy in the top half of a white square.
+
+    A slider's card centres its picture in a square as wide as itself, and shows the top 208 pixels.
+    """
+    small = ImageOps.contain(picture, (_CARD_SIDE, _CARD_SIDE // 2), Image.Resampling.LANCZOS)
+    square = Image.new("RGB", (_CARD_SIDE, _CARD_SIDE), "white")
+    square.paste(small, ((_CARD_SIDE - small.width) // 2, 0))
+    return square

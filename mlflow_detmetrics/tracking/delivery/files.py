@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _IMAGES_TAG = "mlflow.loggedImages"
-_THUMBNAIL_SIZE = 960, 600
 _NAME_COLUMNS = 40
 
 
@@ -55,13 +54,13 @@ def send_files(client: MlflowClient, run: Run, timeline: Timeline, files: Files)
     for_root = for_root and (files.final or artifacts.can_overwrite())
     source = Source(run.info.run_id, run.info.run_name or "", prefix, standing.step)
     remark = ", the kept checkpoint" * of_checkpoint
-    for name, png in files.pictures.items() if for_root or files.for_slider else ():
-        name, (picture, caption) = keys.root_name(prefix, name), _captioned(png, source, remark)
+    for name, drawn in files.pictures.items() if for_root or files.for_slider else ():
+        name, (picture, png) = keys.root_name(prefix, name), _captioned(drawn, source, remark)
         if files.for_slider:
-            _add_to_slider(artifacts, name, picture, caption, standing)
+            _add_to_slider(artifacts, name, png, picture, standing)
             tags[_IMAGES_TAG] = "True"
         if for_root:
-            artifacts.replace(f"{name}.png", _png(picture, caption))
+            artifacts.replace(f"{name}.png", png)
     if for_root:
         _replace_texts(client, run, files, source, remark)
         tags[keys.tag_key(prefix, "artifacts")] = msgspec.json.encode(rank._asdict()).decode()
@@ -85,31 +84,28 @@ def _replace_texts(
     log_tables(client, run, tables)
 
 
-def _captioned(png: bytes, source: Source, remark: str) -> tuple["Image", str]:
+def _captioned(png: bytes, source: Source, remark: str) -> tuple["Image", bytes]:
+    """The picture under its caption, and that as a PNG file."""
     with without_forks():
         from ...report.plots.caption import captioned
         from ...report.plots.names import picture_name
 
         name = picture_name(source.run_name, "", columns=_NAME_COLUMNS)
         caption = f"{source._replace(run_name=name)}{remark}"
-        return captioned(png, caption), caption
+        picture, text = captioned(png, caption), PngInfo()
+    text.add_text("Description", caption)
+    return picture, _saved(picture, "PNG", compress_level=3, pnginfo=text)
 
 
 def _add_to_slider(
-    artifacts: Artifacts, name: str, picture: "Image", caption: str, standing: Standing
+    artifacts: Artifacts, name: str, png: bytes, picture: "Image", standing: Standing
 ) -> None:
     """Named as by `log_image`, without its random part, which would make a retry a copy."""
-    from ...report.plots.caption import widened
+    from ...report.plots.caption import for_card
 
     stem = f"images/{name}+step+{standing.step}+timestamp+{standing.timestamp}+detmetrics"
-    artifacts.add(f"{stem}.png", _png(wide := widened(picture), caption))
-    wide.thumbnail(_THUMBNAIL_SIZE)
-    artifacts.add(f"{stem}+compressed.webp", _saved(wide, "WEBP", method=0))
-
-
-def _png(picture: "Image", caption: str) -> bytes:
-    (text := PngInfo()).add_text("Description", caption)
-    return _saved(picture, "PNG", compress_level=3, pnginfo=text)
+    artifacts.add(f"{stem}.png", png)
+    artifacts.add(f"{stem}+compressed.webp", _saved(for_card(picture), "WEBP", method=0))
 
 
 def _saved(picture: "Image", kind: str, **options: Any) -> bytes:
