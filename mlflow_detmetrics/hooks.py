@@ -113,14 +113,22 @@ def manager() -> pluggy.PluginManager:
     plugins.add_hookspecs(Specifications)
     for entry_point in entry_points(group=GROUP):
         try:
-            plugins.register(entry_point.load(), entry_point.name)
-            plugins.check_pending()  # A misspelt hook would never be called.
+            plugins.register(plugin := entry_point.load(), entry_point.name)
+            _check_hooks(plugins, plugin)
         except (Exception, SystemExit) as error:
             if plugins.has_plugin(entry_point.name):
                 plugins.unregister(name=entry_point.name)
             _unloaded[entry_point.name] = error
             _logger.warning("The plugin %r could not be loaded: %r", entry_point.name, error)
     return plugins
+
+
+def _check_hooks(plugins: pluggy.PluginManager, plugin: object) -> None:
+    """Refuse a plugin with a hook that would never be called, or with none."""
+    plugins.check_pending()
+    marked = {caller.name for caller in plugins.get_hookcallers(plugin) or ()}
+    if not marked or any(hasattr(plugin, name) for name in _BUILT_INS.keys() - marked):
+        raise TypeError("A plugin is a module whose hooks are each marked with hookimpl")
 
 
 def unloaded_plugins() -> dict[str, BaseException]:
@@ -142,4 +150,5 @@ def implementations(hook: str, **arguments: Any) -> Iterator[tuple[str, Callable
                 manager().register(import_module(name), name)
     found = reversed(getattr(manager().hook, hook).get_hookimpls())
     for each in sorted(found, key=lambda each: each.plugin_name in built_ins):
-        yield each.plugin_name, partial(each.function, *map(arguments.get, each.argnames))
+        wanted = arguments.keys() & {*each.argnames, *each.kwargnames}
+        yield each.plugin_name, partial(each.function, **{name: arguments[name] for name in wanted})

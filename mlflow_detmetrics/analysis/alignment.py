@@ -27,12 +27,14 @@ def image_ranks(first: Evaluation, second: Evaluation) -> list[IntArray]:
 
 
 def in_order_of(other: Evaluation, result: Scored) -> Scored:
-    """`result`, with equal scores ranked as in `other`, where a loader's order ranked them."""
+    """`result`, with equal scores ranked as in `other`: ids or a loader's order rank them."""
     ours, theirs = result.truth, other.truth
-    if not are_paired_by_objects(ours, theirs):
+    if are_paired_by_objects(ours, theirs):
+        is_alike = ours.contents == theirs.contents and np.allclose(ours.boxes, theirs.boxes)
+    else:
+        is_alike = ours.images.keys == theirs.images.keys
+    if is_alike:
         return result
-    if ours.contents == theirs.contents and np.allclose(ours.boxes, theirs.boxes):
-        return result  # They came in one order.
     other_ranks, ranks = image_ranks(other, result)
     partner = np.argsort(other_ranks).take(ranks)
     truth = replace(ours, images=theirs.images, image=partner.take(ours.image))

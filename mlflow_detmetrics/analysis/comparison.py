@@ -14,15 +14,19 @@ CAVEAT = "The interval covers the choice of test images, not the randomness of t
 _MOVERS = 5
 
 
-def why_incomparable(first: Evaluation, second: Evaluation) -> str | None:
+def why_incomparable(
+    first: Evaluation, second: Evaluation, *, names_images: bool = True
+) -> str | None:
     """What keeps two results from being ranked against each other, if anything does."""
     if options := differing_options(first.protocol, second.protocol):
         name, (ours, theirs) = next(iter(options.items()))
         return f"the settings differ: {name} is {quote(ours)} and {quote(theirs)}"
     iou_type, flags = first.protocol.iou_type, first.protocol.flags
-    difference = truth_difference(first.truth, second.truth, iou_type=iou_type, flags=flags)
+    difference = truth_difference(
+        first.truth, second.truth, iou_type=iou_type, flags=flags, names_images=names_images
+    )
     if difference is None and first.protocol.federated:
-        difference = federation_difference(first.truth, second.truth)
+        difference = federation_difference(first.truth, second.truth, names_images=names_images)
     return difference and f"the truth differs: {difference}"
 
 

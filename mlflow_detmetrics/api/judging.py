@@ -3,11 +3,12 @@
 import re
 from collections import UserDict
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 from ..analysis.bootstrap import FEWEST_IMAGES
 from ..analysis.gate import Check, Gate, Holder
-from ..data.file_names import without_location
+from ..data.file_names import is_location
 from ..errors import quote
 from ..hooks import implementations, unloaded_plugins
 from .comparison import compare_results
@@ -44,7 +45,7 @@ def run_checks(gate: Gate, result: Result, holder: Holder | None) -> list[Check]
         try:
             if (outcomes := check()) is not None:
                 checks += [Check(bool(passed), str(reason)) for passed, reason in outcomes]
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             reason = f"The rule of the plugin {plugin!r} broke: {_safe(error, gate)}."
             checks.append(Check(False, reason))
     cure = "Install its plugin, or correct its name."
@@ -55,11 +56,10 @@ def run_checks(gate: Gate, result: Result, holder: Holder | None) -> list[Check]
 
 
 def _safe(error: BaseException, gate: Gate) -> str:
-    """The reasons are stored, so they lose links, local folders and the options' values."""
-    text = repr(error)
-    for value in gate.options.values():
-        text = text.replace(value, "***") if value and isinstance(value, str) else text
-    return re.sub(r"""[^\s'"(),]+""", lambda word: without_location(word[0]), text)
+    """Reasons are stored, so an error that may hold a secret, link or folder is only named."""
+    has_secrets = not all(isinstance(value, Real | None) for value in gate.options.values())
+    is_private = has_secrets or any(map(is_location, re.split(r"""[\s'"(]""", repr(error))))
+    return type(error).__name__ if is_private else repr(error)
 
 
 def challenge(gate: Gate, result: Result, holder: Holder | None) -> Check:

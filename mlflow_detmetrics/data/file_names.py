@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from itertools import count
+from urllib.parse import unquote
 
 _KINDS = "avif bmp dng gif heic heif jfif jp2 jpeg jpg mpo pgm png ppm tif tiff webp"
 PHOTO_SUFFIXES = frozenset(f".{kind}" for kind in _KINDS.split())
@@ -14,8 +15,8 @@ _ROLE_FOLDERS = frozenset(["", ".", "..", "images", "labels", "annotations", "jp
 UPLOAD_PREFIX = re.compile(r"^(?!(19|20)\d{6})[0-9a-f]{8}(-|__)")
 _SPLIT = re.compile(r"(?:\w+_)?(train|val|test)(?:val|ing|id|idation)?(?:[\d_-].*)?", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[/\\]")
-_LOCATION = re.compile(r"://|^data:|\?.*=|^[/~\\]|^[A-Za-z]:[/\\]|\.\.[/\\]")
-_AROUND_A_LINKS_PATH = re.compile(r"^data:.*|^[^?#]*?://[^/?#]*|[?#;].*", re.DOTALL)
+_LINK = re.compile(r"://|^data:|[?&]\S*=|\.\w+\?|%(25)*3[AF]|^[^/\s]+:[^/\s]+@", re.IGNORECASE)
+_OUTSIDE = re.compile(r"^[/\\~]|\s~?/\w|:[/\\]|\.\.[/\\]")
 
 
 class FileIndex:
@@ -105,15 +106,20 @@ def base_name(file_name: str) -> str:
 
 def is_location(text: str) -> bool:
     """Whether `text` is a link, or a path that leads outside the data set's own folders."""
-    return bool(_LOCATION.search(text))
+    return bool(_LINK.search(text) or _OUTSIDE.search(text))
 
 
 def without_location(name: str) -> str:
     """A link or such a path, cut down to its file. Its other parts can hold credentials."""
     if not is_location(name):
         return name
-    is_link = "://" in name or "?" in name or name.startswith("data:")
-    return base_name(_AROUND_A_LINKS_PATH.sub("", name) if is_link else name).lstrip("~")
+    if _LINK.search(name):
+        while (decoded := unquote(name)) != name:  # A link can be wrapped in another.
+            name = decoded
+        name = re.sub(r"^data:.*|[^/]*:[^/]*@|(?<=//)[^/]*@", "", name, flags=re.DOTALL)
+        photos = [p for p in re.split(r"[/\\?&#;=]", name) if has_suffix(p, PHOTO_SUFFIXES)]
+        name = photos[0] if photos else re.split(r"[?&#;]", name)[0]
+    return base_name(name).lstrip("~")
 
 
 def stem(file_name: str) -> str:

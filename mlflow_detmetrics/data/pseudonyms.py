@@ -2,14 +2,11 @@
 
 import hashlib
 import json
-import re
 
 from msgspec.structs import replace
 
 from .catalog import ImageInfo, Images
 from .file_names import stem
-
-_PSEUDONYM = re.compile(r"image-[0-9a-f]{32}-\d+")
 
 
 def pseudonymous(images: Images) -> list[ImageInfo]:
@@ -19,10 +16,6 @@ def pseudonymous(images: Images) -> list[ImageInfo]:
         replace(image, id=at, name=name, fields={})
         for at, (image, name) in enumerate(zip(images, names, strict=True))
     ]
-
-
-def are_pseudonymous(images: Images) -> bool:
-    return all(_PSEUDONYM.fullmatch(image.name) for image in images)
 
 
 def identified(images: Images, known: Images) -> Images | None:

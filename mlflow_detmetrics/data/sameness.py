@@ -12,7 +12,12 @@ from .truth import Truth
 
 
 def truth_difference(
-    first: Truth, second: Truth, *, iou_type: str = "bbox", flags: Collection[str] = ()
+    first: Truth,
+    second: Truth,
+    *,
+    iou_type: str = "bbox",
+    flags: Collection[str] = (),
+    names_images: bool = True,
 ) -> str | None:
     """None if the fingerprints agree and the objects agree within a pixel; else what differs.
 
@@ -22,7 +27,7 @@ def truth_difference(
         return None
     truths, by_objects = (first, second), are_paired_by_objects(first, second)
     if len({t.anonymous_fingerprint if by_objects else t.fingerprint for t in truths}) > 1:
-        return _image_difference(first, second) or _content_difference(first, second)
+        return _image_difference(first, second, names_images) or _content_difference(first, second)
     ranks = shared_ranks(truths, iou_type, flags)
     kinds = first.kinds(ranks[0]), second.kinds(ranks[1])
     ours, theirs = (measure(truth, iou_type, flags) for truth in truths)
@@ -32,17 +37,16 @@ def truth_difference(
             row = np.argsort(kinds[0], kind="stable")[gaps.argmax()]
             image = first.images.keys[first.image[row]]
             extent = "" if name.endswith("flags") else " by more than a pixel"
-            return (
-                f"the {name} of {counted(count, 'object')} differ{extent}, as in the image "
-                f"{quote(image)}"
-            )
+            example = f", as in the image {quote(image)}" * names_images
+            return f"the {name} of {counted(count, 'object')} differ{extent}{example}"
     return None
 
 
-def federation_difference(first: Truth, second: Truth) -> str | None:
+def federation_difference(first: Truth, second: Truth, *, names_images: bool = True) -> str | None:
     """How two truths that are otherwise the same differ in what LVIS adds, if they do."""
     if odd := sorted({image for image, *_ in _class_lists(first) ^ _class_lists(second)}):
-        return f"the absent or partly labelled classes differ in the images {examples(odd, 3)}"
+        images = f"the images {examples(odd, 3)}" if names_images else counted(len(odd), "image")
+        return f"the absent or partly labelled classes differ in {images}"
     if odd := sorted({name for name, _ in _frequencies(first) ^ _frequencies(second)}):
         return f"the frequency differs for the classes {examples(odd, 3)}"
     return None
@@ -65,12 +69,13 @@ def _frequencies(truth: Truth) -> set[tuple[str, str]]:
     return {(classes.labels[at], classes.frequencies[at]) for at in np.unique(truth.label)}
 
 
-def _image_difference(first: Truth, second: Truth) -> str | None:
+def _image_difference(first: Truth, second: Truth, names_images: bool) -> str | None:
     counts = f"they have {len(first.images):,} and {len(second.images):,} images"
     if are_paired_by_objects(first, second):
         return None if len(first.images) == len(second.images) else counts
     odd = sorted(set(first.images.keys) ^ set(second.images.keys))
-    return f"{counts}, and only one has {examples(odd, 3)}" if odd else None
+    detail = f"only one has {examples(odd, 3)}" if names_images else "not all of the same names"
+    return f"{counts}, and {detail}" if odd else None
 
 
 def _content_difference(first: Truth, second: Truth) -> str:

@@ -1,5 +1,6 @@
 """Pairs a training's best checkpoint with the evaluation of those very weights."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,12 +23,13 @@ class Checkpoints:
     run is told of each change at once, so that it is right even if the job is then killed.
     """
 
-    def __init__(self, *, evidence: bool) -> None:
+    def __init__(self, *, evidence: bool, forget_all: Callable[[], None]) -> None:
+        """`forget_all` tells the run that no evaluation it has is of the best checkpoint."""
         self._latest: dict[str, Evaluated] = {}
         self._chosen: dict[str, Evaluated] = {}
         self._told: dict[str, int | None] = {}  # The timestamp of the evaluation, if any.
         self._path: str | None = None
-        self._evidence = evidence
+        self._evidence, self._forget_all = evidence, forget_all
         self.best: Weights | None = None
 
     def evaluated(self, evaluation: Evaluated, *, is_definitive: bool = False) -> None:
@@ -38,6 +40,8 @@ class Checkpoints:
         self._pair()
 
     def saved_best(self, path: str | Path, weights: Weights) -> None:
+        if self.best is None and not self._latest:
+            self._forget_all()
         self._path, self.best, self._chosen = str(path), weights, {}
         self._pair()
 
@@ -70,7 +74,7 @@ class Checkpoints:
             if chosen:
                 logger.keep_as_checkpoint(chosen.entry, evidence=self._evidence)
             else:
-                logger.forget_checkpoint(latest.entry)
+                logger.forget_checkpoint(latest.entry.key)
 
     def _doubt(self, prefix: str) -> str | None:
         if self._path is None:

@@ -2,7 +2,7 @@
 
 import logging
 import traceback
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from ..api.batch_scorer import BatchScorer
@@ -34,6 +34,7 @@ class Recorder:
         class_names: For the integration to set, from the model or the data set.
         keypoint_sigmas: Likewise. None stands for COCO's.
         is_distributed: Likewise. False for a job that one rank of a process group does alone.
+        find_run: Likewise, if the framework's run is not the active one.
         checkpoints: For the integration to tell when the best checkpoint is saved.
         own_run_id: The run of our own that `finish` has ended, and later evaluations continue.
     """
@@ -44,6 +45,7 @@ class Recorder:
         self.keypoint_sigmas: Sequence[float] | None = None
         self.is_distributed = True
         self.own_run_id: str | None = None
+        self.find_run: Callable[[], Address | None] = current_address
         self.checkpoints = self._new_checkpoints()
         self._collected = Collected()
         self._naming = Naming(self.say_once)
@@ -165,14 +167,25 @@ class Recorder:
         """Add what is logged once per run, and end the run if it is ours."""
         used, self._loggers, self.checkpoints = self._loggers, set(), self._new_checkpoints()
         with self.guard():
-            still_open = {open_runs.find(logger.address) for logger in used}
-            open_runs.finish(filter(None, still_open), "FAILED" if failed else "FINISHED")
+            ids = {logger.address.run_id for logger in used}
+            reopened = (each for each in open_runs.all() if each.address.run_id in ids - {None})
+            open_runs.finish({*used, *reopened}, "FAILED" if failed else "FINISHED")
             for logger in used:
                 if logger.ends_run:
                     self.own_run_id = logger.address.run_id
 
     def _new_checkpoints(self) -> Checkpoints:
-        return Checkpoints(evidence=self.settings.log_options.evidence or bool(self.settings.gate))
+        evidence = self.settings.log_options.evidence or bool(self.settings.gate)
+        return Checkpoints(evidence=evidence, forget_all=self._forget_checkpoints)
+
+    def _forget_checkpoints(self) -> None:
+        with self.guard():
+            found = self.find_run() if self._is_first_rank() else None
+            address = self._address(found.run_id, found.tracking_uri) if found else None
+            if address and address.run_id:
+                with open_runs.logger(address) as logger:
+                    self._loggers.add(logger)
+                    logger.forget_checkpoint()
 
     def _is_first_rank(self) -> bool:
         return not self.is_distributed or rank() == 0

@@ -45,11 +45,11 @@ def register_checkpoint(
 
 def _command(gate: Gate, evaluation: Evaluated, path: str, leave_out: Sequence[str]) -> str:
     """It works in any folder, and in a shell that has no more of the job's than its credentials."""
-    queue, step = evaluation.logger.uploader.queue, evaluation.entry.step
+    queue = evaluation.logger.uploader.queue
     store, registry = queue.address.tracking_uri, registry_uri_for(queue.address.tracking_uri)
     options = [
         ("model", public_uri(path) if "://" in path else Path(path).absolute()),
-        ("step", "checkpoint" if step is None else f"checkpoint@{step}"),
+        ("step", f"checkpoint@{evaluation.entry.timestamp}"),
         *(("leave-out", pattern) for pattern in leave_out),
         *_gate_options(gate),
         ("tracking-uri", public_uri(store)),

@@ -43,7 +43,7 @@ def current_address(
     """
     if not isinstance(run_id, str | None):
         raise InputError(f"run_id is {quote(run_id)}. Give a run's id, such as run.info.run_id.")
-    uri = _absolute(tracking_uri or mlflow.get_tracking_uri())
+    uri = absolute_uri(tracking_uri or mlflow.get_tracking_uri())
     workspace = get_request_workspace() or ""
     if run_id is None and not (experiment_name or run_name):
         run_id = _active_run_id() or os.environ.get("MLFLOW_RUN_ID") or None
@@ -75,7 +75,7 @@ def choose_store(tracking_uri: str | None, registry_uri: str | None, workspace: 
 
 def with_known_credentials(uri: str) -> str:
     """A configured URI, if `uri` is that one without its credentials. They go to no other."""
-    configured = _absolute(mlflow.get_tracking_uri()), mlflow.get_registry_uri()
+    configured = map(absolute_uri, (mlflow.get_tracking_uri(), mlflow.get_registry_uri()))
     return next((each for each in configured if public_uri(each) == uri), uri)
 
 
@@ -91,6 +91,13 @@ def in_workspace(workspace: str) -> Iterator[None]:
         yield
     finally:
         token.var.reset(token)
+
+
+def absolute_uri(uri: str) -> str:
+    """A store on disk must still be found after a change of directory, and by `sync`."""
+    if uri.startswith(_SQLITE):
+        return _SQLITE + str(Path(uri.removeprefix(_SQLITE)).absolute())
+    return resolve_uri_if_local(uri)
 
 
 def public_uri(uri: str) -> str:
@@ -123,10 +130,3 @@ def _split_credentials(uri: str) -> tuple[str, list[str]]:
     login = rest[: path.start() if path else None].rpartition("@")[0]
     place, _, query = rest.removeprefix(f"{login}@").partition("?")
     return f"{scheme}://{place}", [login, login.partition(":")[2], query]
-
-
-def _absolute(uri: str) -> str:
-    """A store on disk must still be found after a change of directory, and by `sync`."""
-    if uri.startswith(_SQLITE):
-        return _SQLITE + str(Path(uri.removeprefix(_SQLITE)).absolute())
-    return resolve_uri_if_local(uri)

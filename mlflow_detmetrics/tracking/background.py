@@ -2,6 +2,7 @@
 
 # Their fork handlers take locks that our threads need, so ours must be registered later.
 import concurrent.futures.thread  # noqa: F401
+import importlib._bootstrap
 import math
 import os
 import threading
@@ -11,7 +12,7 @@ from contextlib import contextmanager
 
 import filelock  # noqa: F401
 
-_LONGEST_STEP = 10.0  # A fork stops waiting for a step that is older than this, in seconds.
+_LONGEST_STEP = 10.0
 _PAUSE_AFTER_FORK = 0.2  # A data loader forks its workers in a row, and should wait only once.
 
 
@@ -81,14 +82,15 @@ class _Forks:
         self._resume_at = 0.0
 
     @contextmanager
-    def held_off(self) -> Iterator[None]:
+    def held_off(self, seconds: float = _LONGEST_STEP) -> Iterator[None]:
+        """A step that forks wait for, but for no more than its first `seconds`."""
         if (thread := threading.get_ident()) in self._deadlines:
             yield
             return
         with self._changed:
             while (left := self._resume_at - time.monotonic()) > 0:
                 self._changed.wait(min(left, _PAUSE_AFTER_FORK))
-            self._deadlines[thread] = time.monotonic() + _LONGEST_STEP
+            self._deadlines[thread] = time.monotonic() + seconds
         try:
             yield
         finally:
@@ -110,6 +112,14 @@ class _Forks:
         return max((at for thread, at in self._deadlines.items() if thread != own), default=0)
 
 
+def _drop_orphaned_import_locks() -> None:
+    """MLflow tries to import optional packages with every request, which no fork waits for."""
+    locks = getattr(importlib._bootstrap, "_module_locks", {})
+    for name, reference in list(locks.items()):
+        if getattr(reference(), "owner", None) != threading.get_ident():
+            locks.pop(name, None)
+
+
 _forks = _Forks()
 without_forks = _forks.held_off
 
@@ -124,3 +134,4 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_forks.before, after_in_parent=_forks.after, after_in_child=_forks.reset
     )
+    after_fork(_drop_orphaned_import_locks)

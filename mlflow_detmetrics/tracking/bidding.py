@@ -9,7 +9,7 @@ from ..analysis.comparison import why_incomparable
 from ..analysis.gate import Check, Gate, Holder
 from ..api.judging import challenge
 from ..api.result import Result
-from ..data.pseudonyms import are_pseudonymous, identified
+from ..data.pseudonyms import identified
 from ..engine.settings import options_of
 from ..errors import InputError
 from .aliases import Claim, Contest
@@ -26,7 +26,7 @@ def holder_of(model: RegisteredModel, gate: Gate, result: Result) -> Holder | No
         theirs = _with_names_of(result, result_of(model, version))
     except InputError as error:
         return Holder(str(version.version), None, str(error).rstrip("."))
-    if obstacle := why_incomparable(theirs, result):
+    if obstacle := why_incomparable(theirs, result, names_images=False):  # The reason is stored.
         return Holder(str(version.version), None, obstacle)
     return Holder(str(version.version), in_order_of(result, theirs))
 
@@ -78,11 +78,8 @@ def _settled(claim: Claim | None, holder: Holder | None, version: int) -> Check 
 def _with_names_of(ours: Result, theirs: Result) -> Result:
     """A version's evidence does not name its images. If they are ours, we know their names."""
     images, known = theirs.truth.images, ours.truth.images
-    if known.are_anonymous or not are_pseudonymous(images):
+    if known.are_anonymous or (named := identified(images, known)) is None:
         return theirs
-    if (named := identified(images, known)) is None:
-        counts = f"they have {len(images):,} and {len(known):,} images"
-        raise InputError(f"the truth differs: {counts}, and not all of the same names")
     predictions = replace(theirs.predictions, images=named)
     return Result(replace(theirs.truth, images=named), predictions, theirs.protocol)
 

@@ -71,14 +71,12 @@ def record(client: MlflowClient, run: Run, gate: Gate, source: Source, decision:
     )
     artifacts.replace(f"{folder}/{keys.json_name(gate.name)}", content)
     tag = keys.tag_key(source.prefix, f"gate.{keys.key_part(gate.name)}")
-    reasons = " ".join(decision.reasons).encode(errors="replace").decode()
-    tags = {
-        tag: "passed" if decision.passed else "failed",
-        f"{tag}.reasons": reasons[: keys.LONGEST_TAG],
-    }
-    if decision.version is not None:
+    tag = keys.distinct_keys([tag], run.data.tags)[tag]
+    reasons = " ".join(decision.reasons).encode(errors="replace").decode()[: keys.LONGEST_TAG]
+    tags = {tag: "passed" if decision.passed else "failed", f"{tag}.reasons": reasons}
+    lasting = f"{folder}/{keys.json_name(f'{gate.name}-v{decision.version}')}"
+    if is_first := decision.version is not None and not artifacts.has(lasting):
         tags[f"{tag}.registered"] = f"passed at step {decision.step}, as version {decision.version}"
-        path = f"{folder}/{keys.json_name(f'{gate.name}-v{decision.version}')}"
-        if not artifacts.has(path):
-            artifacts.add(path, content)
     client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
+    if is_first:
+        artifacts.add(lasting, content)

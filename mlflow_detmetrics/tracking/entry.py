@@ -46,7 +46,7 @@ class Entry:
         self._findings: dict[bool, dict[str, Findings]] = {}
         self._pictures: dict[str, bytes] = {}
 
-    @cached_property
+    @property
     def identity(self) -> dict[str, Any]:
         """The fields that all of its uploads share."""
         return {
@@ -57,10 +57,6 @@ class Entry:
             "fingerprint": self.result.truth.fingerprint,
             "mean_ap": self.result.summary["mAP"],
         }
-
-    def follows(self, other: "Entry | None") -> bool:
-        """Whether this is the later one. As in MLflow, the highest step is the latest."""
-        return other is None or self.step is None or other.step is None or self.step >= other.step
 
     def numbers(self) -> Numbers:
         """What is logged at every step."""

@@ -1,5 +1,6 @@
 """Says what went wrong with a request to MLflow."""
 
+import errno
 import re
 import time
 
@@ -37,6 +38,8 @@ def probe(tracking_uri: str) -> None:
 def complaint(error: BaseException, tracking_uri: str) -> str:
     """A sentence about `error` that is safe to print."""
     store, cause = public_uri(tracking_uri), describe(error, tracking_uri)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+        return f"A file for MLflow at {store} cannot be written ({error.strerror})."
     if is_outage(error):
         return f"MLflow at {store} cannot be reached ({cause})."
     return f"MLflow at {store} refused: {cause}."

@@ -9,8 +9,8 @@ from mlflow.entities import Run
 from ..api.result import Result
 from ..errors import InputError, examples, quote
 from .address import current_address
+from .delivery.neighbours import waiting_numbers
 from .delivery.sender import Sender
-from .delivery.spool import waiting_numbers
 from .open_runs import open_runs
 from .prefixes import Prefixes
 from .runs import live_run
@@ -19,7 +19,7 @@ from .standing import Standing
 from .store import connected
 from .timeline import SLOTS, Timeline
 
-_CHECKPOINT_AT = re.compile(r"checkpoint@(-?\d+)")
+_CHECKPOINT_AT = re.compile(r"checkpoint@(\d+)")  # With the evaluation's timestamp.
 
 
 def load(run_id: str, *, prefix: str = "val", step: int | str = "last") -> Result:
@@ -36,7 +36,7 @@ def load(run_id: str, *, prefix: str = "val", step: int | str = "last") -> Resul
         TrackingError: MLflow cannot be reached, or refuses.
     """
     address = current_address(str(run_id))
-    open_runs.flush(address)
+    open_runs.flush(address.run_id)
     with connected(address) as client:
         return load_from(client, *read_timeline(client, str(run_id), str(prefix)), step)
 
@@ -56,14 +56,14 @@ def load_from(client: MlflowClient, run: Run, timeline: Timeline, step: int | st
         raise _no_evidence(run, timeline)
     step = "checkpoint" if pinned else step
     meant = _meant(run, timeline, step)
-    if pinned and meant and meant.step != int(pinned[1]):
+    if pinned and meant and meant.timestamp != int(pinned[1]):
         raise InputError(
-            f"The checkpoint of run {run.info.run_id} is that of step {meant.step}, "
-            f"not {pinned[1]}."
+            f"The checkpoint that run {run.info.run_id} keeps, of step {meant.step}, is not the "
+            "one that you name. Run `mlflow-detmetrics sync`, or evaluate these weights again."
         )
     for slot in sorted(held, key=lambda slot: slot != step):
         is_meant = held[slot].is_same if step == "checkpoint" else held[slot].has_score_of
-        if meant and is_meant(meant):
+        if meant and is_meant(meant) and meant.fingerprint in ("", held[slot].fingerprint):
             return read_slot(client, run, timeline.prefix, slot, held[slot])
     kept = ", ".join(f"{standing.step} ({slot})" for slot, standing in held.items())
     wanted = (
@@ -71,7 +71,7 @@ def load_from(client: MlflowClient, run: Run, timeline: Timeline, step: int | st
     )
     cure = "To keep another, log it with checkpoint=True."
     if meant and step in SLOTS:
-        cure = "If its job has ended, run `mlflow-detmetrics sync` on that job's machine."
+        cure = "Unless it had evidence=False, run `mlflow-detmetrics sync` where its job ran."
     raise InputError(
         f"Run {run.info.run_id} has no evidence of {wanted}. It keeps the steps {kept}. {cure}"
     )

@@ -82,9 +82,9 @@ def finish(run_id: str | None = None) -> None:
     address, thread = current_address(run_id), threading.current_thread()
     is_worker = thread is not threading.main_thread() and hasattr(_this_thread, "has_logged")
     loggers = [each for each in open_runs.all() if not is_worker or thread in each.threads]
-    if address.run_id and (logger := open_runs.find(address)):
-        loggers = [logger]
-    elif run_id or open_runs.was_finished(address):
+    if of_run := open_runs.of_run(address.run_id):
+        loggers = of_run
+    elif run_id or open_runs.was_finished(address.run_id):
         return
     open_runs.finish(loggers, status_now())
 
@@ -115,7 +115,7 @@ def log_all(
     if error := logger.uploader.run_error:
         logger.uploader.queue.discard()  # The command can be run again with the right id.
         raise error
-    if problem := logger.uploader.problem:
+    if problem := logger.uploader.status.problem:
         raise TrackingError(problem)
     return logger.address
 

@@ -3,16 +3,22 @@
 import atexit
 import concurrent.futures.thread  # Its exit handler must be registered before ours.
 import multiprocessing
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from weakref import WeakSet
 
 from .address import Address
-from .background import after_fork
+from .background import Worker, after_fork
+from .delivery.neighbours import has_leftovers
+from .delivery.spool import spool_folder
 from .exiting import status_at_exit
 from .run_logger import RunLogger
+from .ui import sync_command
 
-_MOST_OPEN_RUNS = 16  # Each holds its last results, and a sweep may never call `finish`.
+# Each open run holds its last results, and a sweep may never call `finish`.
+_MOST_OPEN_RUNS = 16
 
 
 class OpenRuns:
@@ -23,20 +29,23 @@ class OpenRuns:
 
     def reset(self) -> None:
         self._lock = threading.Lock()
-        self._open: dict[Address, RunLogger] = {}
-        self._sending: list[RunLogger] = []  # Closed, but MLflow does not have everything yet.
+        self._open: dict[RunLogger, Address] = {}  # The most recently used is the last.
+        self._closing: list[RunLogger] = []  # No longer open, but MLflow may lack something.
+        self._closer = Worker("closer", self._close_all)
         self._finished_ids: set[str | None] = set()
+        self._evicted_ids: set[str | None] = set()
+        self._awaited: WeakSet[RunLogger] = WeakSet()
+        self._room, self._has_logged = _MOST_OPEN_RUNS, False
 
     def all(self) -> list[RunLogger]:
-        return list(self._open.values())
+        return list(self._open)
 
-    def find(self, address: Address) -> RunLogger | None:
-        """A run that we started is also found by its id."""
-        by_id = (each for each in self.all() if address.run_id == each.address.run_id is not None)
-        return self._open.get(address) or next(by_id, None)
+    def of_run(self, run_id: str | None) -> list[RunLogger]:
+        """The loggers that have work left for a run, open or not."""
+        return [e for e in (*self._closing, *self.all()) if run_id and e.address.run_id == run_id]
 
-    def was_finished(self, address: Address) -> bool:
-        return address.run_id is not None and address.run_id in self._finished_ids
+    def was_finished(self, run_id: str | None) -> bool:
+        return run_id is not None and run_id in self._finished_ids
 
     @contextmanager
     def logger(self, address: Address) -> Iterator[RunLogger]:
@@ -47,50 +56,73 @@ class OpenRuns:
                 if not logger.is_closed:
                     yield logger
                     break
-        if len(self._open) > _MOST_OPEN_RUNS:
-            self._close(self.all()[0], "FINISHED")
+        self._make_room()
 
     def finish(self, loggers: Iterable[RunLogger], status: str) -> None:
         """Close them all before waiting for any, so that one slow run does not hold up the rest."""
         for logger in (loggers := list(loggers)):
-            self._close(logger, status)
+            logger.close(status)
+            self._retire(logger)
         for logger in loggers:
-            logger.uploader.wait_until_closed()
+            if logger not in self._awaited:
+                logger.uploader.wait_until_closed()
+            self._awaited.add(logger)
             self._finished_ids.add(logger.address.run_id)
 
-    def flush(self, address: Address) -> None:
+    def flush(self, run_id: str | None) -> None:
         """Before a run is read: wait for whatever this process still has to send to it."""
-        for each in self._sending:
-            if each.address.run_id == address.run_id and not each.uploader.is_idle:
-                each.uploader.flush()
-        if logger := self.find(address):
+        for logger in self.of_run(run_id):
+            if logger not in self._open:
+                logger.close()
             logger.flush()
 
     def finish_at_exit(self, *, is_early: bool = False) -> None:
         """`is_early`: the main thread has ended, and Python has yet to wait for the others."""
         goes_on = [each for each in self.all() if is_early and any(map(_goes_on, each.threads))]
-        evicted = [each for each in self._sending if each.address.run_id not in self._finished_ids]
-        self.finish(
-            [*evicted, *(each for each in self.all() if each not in goes_on)], status_at_exit()
-        )
+        ending = [each for each in (*self._closing, *self.all()) if each not in goes_on]
+        self.finish(ending, status_at_exit())
         for logger in goes_on:
             logger.flush()
 
     def _opened(self, address: Address) -> RunLogger:
         with self._lock:
-            logger = self.find(address) or RunLogger(address)
-            key = next((key for key, each in self._open.items() if each is logger), address)
-            self._open.pop(key, None)
-            self._open[key] = logger  # The most recently used is the last.
+            found = (
+                each for each, key in self._open.items() if key == address or each.is_for(address)
+            )
+            if (logger := next((each for each in found if not each.is_closed), None)) is None:
+                self._mention_leftovers()
+                # A run that comes back shows that the job takes turns among more than we had kept.
+                self._room += address.run_id in self._evicted_ids
+                self._evicted_ids.discard(address.run_id)
+                logger = RunLogger(address)
+            self._open[logger] = self._open.pop(logger, address)
             return logger
 
-    def _close(self, logger: RunLogger, status: str) -> None:
+    def _mention_leftovers(self) -> None:
+        """A job that is killed cannot say so itself."""
+        if not self._has_logged and has_leftovers(spool := spool_folder()):
+            advice = f"Run `{sync_command(spool)}`."
+            print(f"An earlier job left data that MLflow does not have. {advice}", file=sys.stderr)
+        self._has_logged = True
+
+    def _make_room(self) -> None:
+        """Close the least recently used runs, on another thread unless that falls behind."""
+        others = [each for each in self.all() if not each.ends_run]
+        for logger in others[: max(len(others) - self._room, 0)]:
+            self._evicted_ids.add(logger.address.run_id)
+            self._retire(logger)
+            self._closer.wake()
+        for logger in [each for each in self._closing if not each.is_closed][:-_MOST_OPEN_RUNS]:
+            logger.close()
+
+    def _close_all(self) -> None:
+        for logger in self._closing:
+            logger.close()
+
+    def _retire(self, logger: RunLogger) -> None:
         with self._lock:
-            self._open = {key: each for key, each in self._open.items() if each is not logger}
-        logger.close(status)
-        with self._lock:
-            others = (each for each in self._sending if each is not logger)
-            self._sending = [*(each for each in others if not each.uploader.is_idle), logger]
+            if self._open.pop(logger, None):
+                self._closing = [*(each for each in self._closing if not each.is_done), logger]
 
 
 def _goes_on(thread: threading.Thread) -> bool:

@@ -53,13 +53,14 @@ def register(
         raise InputError(f"register takes a Gate first, not {quote(gate)}.")
     address = current_address(run_id := str(run_id))
     check_registry(address.tracking_uri, gate.name)
-    open_runs.flush(address)
+    open_runs.flush(run_id)
     with connected(address) as client:
         run_id = run_of_queue(client, run_id).info.run_id if is_queue_name(run_id) else run_id
         run, timeline = read_timeline(client, run_id, gate.prefix)
         _refuse_ambiguity(run, timeline, step)
         result = load_from(client, run, timeline, "last" if step is None else step)
         assert result.source is not None
+        result.notes += _notes_on_later_training(timeline, result.source.step)
         return register_result(
             client, gate, result, result.source, model, dry_run=dry_run, leave_out=leave_out
         )
@@ -89,7 +90,7 @@ def register_result(
             version, is_new = create_version(registered, run, found, result, source, description)
     if version is not None:
         outcome = "Registered as" if is_new else "It is registered already, as"
-        outcome = outcome if decision.passed else "An earlier decision stands, which made it"
+        outcome = outcome if decision.passed else "This does not undo its earlier registration as"
         decision = decision.adding(f"{outcome} version {version.version}.")
     if dry_run:
         if decision.passed and gate.alias:
@@ -162,6 +163,18 @@ def _linked(
         cause = complaint(error, registered.client.tracking_uri)
         return decision.adding(f"The Models page may lack its version or metrics. {cause}")
     return decision
+
+
+def _notes_on_later_training(timeline: Timeline, step: int) -> list[str]:
+    """Only a note: a resumed training and a fresh validation can go back in their steps too."""
+    steps = [each.step for each in timeline.evaluations]
+    later = steps[len(steps) - steps[::-1].index(step) :] if step in steps else []
+    if min(later, default=step) >= step:
+        return []
+    return [
+        f"After step {step}, the run went back to step {min(later)}. If that was a second "
+        "training, make sure that it has not replaced these weights."
+    ]
 
 
 def _refuse_ambiguity(run: Run, timeline: Timeline, step: int | str | None) -> None:

@@ -11,6 +11,7 @@ from mlflow.utils.uri import is_databricks_unity_catalog_uri, is_oss_unity_catal
 
 from ..errors import InputError, quote
 from . import keys
+from .address import absolute_uri
 from .failures import is_absence
 from .store import all_pages
 
@@ -20,7 +21,7 @@ _GITLAB = re.compile(r"/api/v4/projects/[^/]+/ml/mlflow")
 
 
 def registry_uri_for(tracking_uri: str) -> str:
-    return _resolve_registry_uri(None, tracking_uri) or tracking_uri
+    return absolute_uri(_resolve_registry_uri(None, tracking_uri) or tracking_uri)
 
 
 def check_registry(tracking_uri: str, name: str) -> None:

@@ -15,11 +15,11 @@ from ..analysis.operating_point import operating_point
 from ..analysis.review import Review
 from ..api.result import Result
 from .address import Address, without_credentials
-from .background import Worker
+from .background import Worker, without_forks
 from .delivery.lane import PATIENCE
 from .delivery.spool import Queue
 from .delivery.uploader import Uploader
-from .delivery.uploads import Checkpoint, End, Report, Upload, now
+from .delivery.uploads import EVERY_PREFIX, Checkpoint, End, Report, Upload, now
 from .entry import Entry
 from .exiting import watch_exit
 from .keys import full_prefix
@@ -59,8 +59,19 @@ class RunLogger:
     def address(self) -> Address:
         return self.uploader.address
 
+    @property
+    def is_done(self) -> bool:
+        """Whether it is closed, and is not trying to send anything."""
+        return self.uploader.is_closed and self.uploader.is_idle
+
+    def is_for(self, address: Address) -> bool:
+        """By the run's id, unless the run was not found and `address` names another store."""
+        ours = self.address
+        is_corrected = self.uploader.run_error and address.tracking_uri != ours.tracking_uri
+        return address.run_id is not None and address.run_id == ours.run_id and not is_corrected
+
     def entry(self, result: Result, split: str, step: int | None, options: LogOptions) -> Entry:
-        """An evaluation, with its place in the run. Nothing of it is logged yet."""
+        """An evaluation for `add` or `keep_as_checkpoint`. Nothing of it is logged yet."""
         iou = result.protocol.iou_thresholds[0]
         point = operating_point(result, score_threshold=options.score_threshold, iou=iou)
         review = Review(result, point, self._photos(result, options), names_images=options.evidence)
@@ -79,10 +90,11 @@ class RunLogger:
         self.threads.add(threading.current_thread())
         if self.ends_run and self.uploader.in_training:
             watch_exit()
-        with self._reporting_failure():
-            series.spool_evidence(self._queue)  # So a job that is killed loses one at the most.
+        self._pack()  # So that a job that is killed loses the evidence of one at the most.
         with self._reporting_failure():
             numbers = entry.numbers()
+            # At the last moment, so that no other process sends a later one without seeing this.
+            entry.timestamp = numbers.timestamp = _next_timestamp()
             if checkpoint:  # First: if only this is left, the gate refuses, and does not misjudge.
                 self._put(entry.checkpoint())
             self._put(numbers)
@@ -99,12 +111,13 @@ class RunLogger:
             self._series[entry.key].keep_as_checkpoint(entry, evidence=evidence)
         self._wake()
 
-    def forget_checkpoint(self, entry: Entry) -> None:
-        """The checkpoint of this evaluation has been replaced by one that has none."""
+    def forget_checkpoint(self, key: tuple[str, str] = (EVERY_PREFIX, "")) -> None:
+        """The kept checkpoint has been replaced by one that has no evaluation in this series."""
         with self._reporting_failure():
-            prefix, settings = entry.key
-            self._put(Checkpoint(prefix=prefix, settings=settings, timestamp=_next_timestamp()))
-            self._series[entry.key].keep_as_checkpoint(None, evidence=False)
+            self._put(Checkpoint(prefix=key[0], settings=key[1], timestamp=_next_timestamp()))
+            for each, series in self._series.items():
+                if key in (each, (EVERY_PREFIX, "")):
+                    series.keep_as_checkpoint(None, evidence=False)
         self._wake()
 
     def draw(self, *, closing: bool = False) -> None:
@@ -114,7 +127,8 @@ class RunLogger:
             for series in list(self._series.values()):
                 with self._reporting_failure():
                     if closing and series.featured:
-                        self._put(series.featured.final_numbers())
+                        with without_forks():
+                            self._put(series.featured.final_numbers())
                     for files in series.undrawn(closing=closing):
                         use = f"{files.prefix} {files.settings} {files.for_slider}"
                         self._put(files, series="" if files.final else use)
@@ -149,8 +163,8 @@ class RunLogger:
     def _pack(self) -> None:
         for series in list(self._series.values()):
             with self._reporting_failure():
-                series.spool_evidence(self._queue)
-        self.uploader.wake()
+                if series.spool_evidence(self._queue):
+                    self.uploader.wake()
 
     def _request_report(self, entry: Entry, options: LogOptions) -> None:
         """In case this job is killed before it writes its own."""
@@ -176,7 +190,7 @@ class RunLogger:
     def _put(self, upload: Upload, *, series: str = "") -> None:
         self._queue.put(upload, series=series)
         if fault := self._queue.disk_fault:
-            self.uploader.warn(
+            self.uploader.status.warn(
                 f"The spool {self._queue.folder.parent} cannot be written ({fault}). What is "
                 "logged waits in memory, and is lost if this process ends before MLflow has it. "
                 "Make room, or set MLFLOW_DETMETRICS_SPOOL to a folder that can be written."
@@ -189,7 +203,7 @@ class RunLogger:
             yield
         except Exception as error:
             cause = without_credentials(repr(error), self.address.tracking_uri)
-            self.uploader.report_loss(f"Part of an evaluation could not be logged: {cause}.")
+            self.uploader.status.report_loss(f"Part of an evaluation could not be logged: {cause}.")
 
 
 def _next_timestamp() -> int:

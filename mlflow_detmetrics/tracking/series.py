@@ -1,6 +1,7 @@
 """What a process keeps of its evaluations under one prefix, and has still to draw and pack."""
 
 import threading
+from collections import deque
 from collections.abc import Iterator
 
 from .background import without_forks
@@ -21,9 +22,10 @@ class Series:
         self.last: Entry | None = None
         self.checkpoint: Entry | None = None
         self._best: Standing | None = None
+        self._highest = -1
         self._in_slider: int | None = None  # These two are timestamps.
         self._in_root: tuple[int, bool] | None = None
-        self._unpacked: dict[str, Entry] = {}
+        self._unpacked: deque[tuple[Entry, list[str]]] = deque()
         self._spooled: dict[str, str] = {}  # By slot, the name of its upload.
         self._packing = threading.Lock()
 
@@ -34,36 +36,35 @@ class Series:
 
     def add(self, entry: Entry, *, evidence: bool) -> None:
         standing = Standing(0, entry.result.summary["mAP"], entry.result.truth.fingerprint)
-        is_best, is_last = standing.beats(self._best), entry.follows(self.last)
-        if evidence:
-            slots = ["best"] * is_best + ["last"] * is_last
-            with self._packing:
-                self._unpacked |= dict.fromkeys(slots, entry)
+        step = self._highest + 1 if entry.step is None else entry.step
+        is_best, is_last = standing.beats(self._best), self.last is None or step >= self._highest
+        # In a resumed run, a step that was left to us is higher than we can know here.
+        if self.last and self.last.step is None and entry.step is not None:
+            self._spooled["perhaps last"] = self._spooled.get("last", "")
+        if evidence and (slots := ["best"] * is_best + ["last"] * is_last):
+            self._unpacked.append((entry, slots))
+        self._highest = step if is_last else self._highest
         self._best = standing if is_best else self._best
         self.last = entry if is_last else self.last
 
     def keep_as_checkpoint(self, entry: Entry | None, *, evidence: bool) -> None:
         if entry and evidence:
-            self._unpacked["checkpoint"] = entry
+            self._unpacked.append((entry, ["checkpoint"]))
         self.checkpoint = entry
 
-    def spool_evidence(self, queue: Queue) -> None:
-        """Pack what has entered a slot, and drop from the queue what has left them all."""
+    def spool_evidence(self, queue: Queue) -> bool:
+        """Pack what has entered a slot, drop what has left them all, and say if there was any."""
         with self._packing:
+            has_work = bool(self._unpacked)
             while self._unpacked:
-                entry = next(iter(self._unpacked.copy().values()))
-                try:
-                    with without_forks():
-                        upload = entry.evidence([])
-                finally:
-                    slots = [slot for slot, each in self._unpacked.copy().items() if each is entry]
-                    for slot in slots:
-                        del self._unpacked[slot]
-                upload.slots = slots
+                entry, slots = self._unpacked.popleft()
+                with without_forks():
+                    upload = entry.evidence(slots)
                 before = set(self._spooled.values())
                 self._spooled |= dict.fromkeys(slots, queue.put(upload))
-                for name in before - set(self._spooled.values()):
+                for name in before - {"", *self._spooled.values()}:
                     queue.remove(name)
+        return has_work
 
     def undrawn(self, *, closing: bool) -> Iterator[Files]:
         """The last evaluation's pictures and the featured one's files, if they are new."""

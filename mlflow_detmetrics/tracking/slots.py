@@ -74,7 +74,8 @@ def _is_due(slot: str, standing: Standing, holder: Standing | None, timeline: Ti
     if slot == "best":
         return standing.is_same(timeline.best)
     if slot == "checkpoint":
-        return timeline.checkpoint is None or standing.timestamp >= timeline.checkpoint.timestamp
+        kept = timeline.checkpoint
+        return kept is None or timeline.age(standing) >= timeline.age(kept)
     return holder is None or standing.place > holder.place
 
 

@@ -1,6 +1,8 @@
 import shlex
 import sqlite3
+import uuid
 from contextlib import closing
+from unittest import mock
 
 import mlflow
 import pytest
@@ -11,10 +13,12 @@ from click.testing import CliRunner
 from lightning.pytorch.callbacks import EMAWeightAveraging, LambdaCallback, ModelCheckpoint
 
 import mlflow_detmetrics as dm
-from mlflow_detmetrics.cli.register import register
+from mlflow_detmetrics.cli import main
+from mlflow_detmetrics.integrations import registration
 from tests.integrations.lightning_models import Drifting, Scenes, loader, trainer
-from tests.integrations.registry import download, judged, versions
-from tests.tracking.runs import history, only_run, warnings_in
+from tests.integrations.registry import download, judged, run_as_printed, versions
+from tests.support.server import free_port, gateway
+from tests.tracking.runs import history, only_run, plugin, warnings_in
 
 BY_LOSS = {"monitor": "val_loss"}
 
@@ -132,9 +136,61 @@ def test_when_mlflow_refuses_the_printed_command_registers_later(store, caplog):
     assert versions(store) == []
     command = shlex.split(warnings_in(caplog)[-1].splitlines()[-1])
     assert command[:2] == ["mlflow-detmetrics", "register"]
-    assert CliRunner().invoke(register, command[2:]).exit_code == 0
+    assert CliRunner().invoke(main, command[1:]).exit_code == 0
     assert judged(store) == curve(store)[1]
     assert store.get_model_version_by_alias("pets", "champion")
+
+
+def test_the_printed_commands_work_although_the_run_was_never_started(
+    remote_store, shared_server, caplog
+):
+    name, port = f"my pet's {uuid.uuid4().hex}", free_port()
+    mlflow.set_tracking_uri(f"http://127.0.0.1:{port}")
+    dm.autolog(register=dm.Gate(name, at_least={"AP/cat": 0.01}), evidence=False)
+    fit(ModelCheckpoint("my checkpoints", **BY_LOSS))
+    with gateway(shared_server, port=port):
+        done = run_as_printed(warnings_in(caplog)[-1])
+        assert done.returncode == 0, done.stderr
+    assert judged(remote_store, name) == curve(remote_store)[1]
+
+
+def test_the_printed_command_keeps_the_gates_options_and_its_own_evaluation(store, caplog):
+    options = {"least_images": 3, "token": "hunter2"}
+    dm.autolog(register=dm.Gate("pets", options=options))
+    with (
+        mlflow.start_run(),
+        mock.patch.object(registration, "register_result", side_effect=OSError),
+    ):
+        for folder in ("first", "second"):
+            fit(ModelCheckpoint(folder), epochs=1)
+    first, second = (each.splitlines()[-1] for each in warnings_in(caplog))
+    assert "hunter2" not in first
+
+    seen = []
+    with plugin("audit", check=lambda gate: seen.append(dict(gate.options))):
+        outcomes = [
+            CliRunner().invoke(main, shlex.split(c)[1:], "hunter2") for c in (first, second)
+        ]
+    assert [each.exit_code for each in outcomes] == [2, 0]
+    assert "is not the one that you name" in outcomes[0].stderr
+    assert seen == [options]
+
+
+def test_the_run_knows_its_checkpoint_from_the_moment_that_it_is_saved(store):
+    known = []
+
+    def look(*_):
+        try:
+            known.append(dm.load(run.info.run_id, step="checkpoint").source.step)
+        except dm.InputError as error:
+            known.append("without an evaluation" in str(error) and "unevaluated")
+
+    with mlflow.start_run() as run:
+        fit(saver := ModelCheckpoint("saved"), LambdaCallback(on_train_epoch_start=look), epochs=3)
+        overwriting = ModelCheckpoint("saved", every_n_train_steps=2)
+        looking = LambdaCallback(on_train_batch_start=look)
+        fit(overwriting, looking, epochs=4, ckpt_path=saver.best_model_path)
+    assert known == [False, 3, 7, 11, 11, "unevaluated", "unevaluated"]
 
 
 def test_a_bare_validation_registers_nothing(store, caplog):

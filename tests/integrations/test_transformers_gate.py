@@ -1,7 +1,10 @@
+from unittest import mock
+
 import pytest
 
 import mlflow_detmetrics as dm
-from tests.integrations.registry import download, judged, versions
+from mlflow_detmetrics.integrations import registration
+from tests.integrations.registry import download, judged, run_as_printed, versions
 from tests.integrations.trainers import a_trainer, torch, transformers
 from tests.tracking.runs import history, only_run, warnings_in
 
@@ -53,6 +56,17 @@ def test_without_a_metric_the_last_checkpoint_is_registered_once(store, capsys):
     assert judged(store) == curve(store)[-1]
     trainer.evaluate()
     assert capsys.readouterr().err.count("The model of step 6 passed") == 1
+
+
+def test_the_printed_command_leaves_out_the_optimisers_state_too(store, caplog):
+    with mock.patch.object(registration, "register_result", side_effect=OSError):
+        a_trainer().train()
+    done = run_as_printed(warnings_in(caplog)[-1])
+    assert done.returncode == 0, done.stderr
+    assert {file.name for file in download(store).glob("*.*")} == {
+        "config.json",
+        "model.safetensors",
+    }
 
 
 class Averaging(transformers.TrainerCallback):

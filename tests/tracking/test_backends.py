@@ -171,6 +171,15 @@ def test_sync_and_a_later_change_of_workspace_keep_data_in_its_own(
     assert own.data.metrics["val/mAP"] == 1
 
 
+def test_a_run_that_was_sought_in_the_wrong_workspace_is_found_in_the_right_one(workspace_store):
+    run_id = new_run(workspace_store)
+    os.environ["MLFLOW_WORKSPACE"] = "team-b"
+    dm.log(a_result(), run_id=run_id)
+    os.environ["MLFLOW_WORKSPACE"] = "team-a"
+    dm.log(a_result(), run_id=run_id)
+    assert steps(workspace_store, run_id) == [0, 1]
+
+
 def test_a_store_that_never_overwrites_gets_its_evidence_at_the_end(write_once_store, azure_limits):
     run_id = new_run(write_once_store)
     for session in ((1, 3, 2, 1), (2, 0)):

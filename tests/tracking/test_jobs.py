@@ -9,6 +9,8 @@ import mlflow
 import pytest
 
 import mlflow_detmetrics as dm
+from mlflow_detmetrics.tracking.delivery.spool import spool_folder
+from mlflow_detmetrics.tracking.open_runs import open_runs
 from tests.support.server import free_port, gateway
 from tests.tracking.registry import some_weights
 from tests.tracking.runs import (
@@ -211,3 +213,36 @@ def test_data_for_a_run_that_is_not_found_is_kept(remote_store, shared_server, c
         absent.clear()
         assert sync().exit_code == 0
         assert dm.load(run_id).source.step == 0
+
+
+@posix_only
+def test_processes_that_log_to_one_run_leave_the_newest_evidence(remote_store):
+    run_id = new_run(remote_store)
+    status, _ = run_script(f"""
+        import multiprocessing
+        def evaluate(step):
+            dm.log(a_result(4 - abs(step - 2)), run_id={run_id!r}, step=step)
+        with multiprocessing.get_context("fork").Pool(3) as pool:
+            pool.map(evaluate, range(6), 1)
+    """)
+    assert (status, steps(remote_store, run_id)) == (0, [*range(6)])
+    assert [dm.load(run_id, step=step).source.step for step in ("best", "last")] == [2, 5]
+
+
+def test_taking_turns_among_many_runs_ends_none_of_ours(store, monkeypatch):
+    monkeypatch.setattr(open_runs, "_room", 2)
+    own, others = dm.log(a_result()), [new_run(store) for _ in range(3)]
+    for run_id in others * 3:
+        dm.log(a_result(), run_id=run_id, synchronous=False)
+    assert len(open_runs.all()) == 4
+    assert dm.log(a_result()) == own
+    dm.finish()
+    for run_id in others:
+        assert steps(store, run_id) == [0, 1, 2]
+        assert dm.load(run_id).source.step == 2
+
+
+def test_the_next_job_says_that_a_killed_one_left_data(store):
+    run_script("import os; dm.log(a_result()); os._exit(1)")
+    _, errors = run_script("dm.log(a_result())")
+    assert f"Run `mlflow-detmetrics sync --spool {spool_folder()}`" in errors

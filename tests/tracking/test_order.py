@@ -3,6 +3,7 @@
 import json
 import random
 import time
+from unittest import mock
 
 import mlflow
 import pytest
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 import mlflow_detmetrics as dm
 from mlflow_detmetrics.tracking.delivery.sender import Sender
 from mlflow_detmetrics.tracking.delivery.spool import spool_folder
-from mlflow_detmetrics.tracking.delivery.uploads import Numbers
+from mlflow_detmetrics.tracking.delivery.uploads import Checkpoint, Numbers
 from tests.support.server import gateway
 from tests.tracking.runs import (
     a_result,
@@ -148,8 +149,8 @@ def test_an_evaluation_that_is_refused_keeps_its_place(remote_store, shared_serv
         assert ["Forbidden" in each for each in warnings_in(caplog)] == [True]
         refused.clear()
         assert sync().exit_code == 0
-    assert history(remote_store, run_id) == list(enumerate(map(mean_ap, (5, 25, 10))))
-    assert [dm.load(run_id, step=step).source.step for step in ("best", "last")] == [1, 2]
+        assert history(remote_store, run_id) == list(enumerate(map(mean_ap, (5, 25, 10))))
+        assert [dm.load(run_id, step=step).source.step for step in ("best", "last")] == [1, 2]
 
 
 def test_a_run_is_started_once_although_the_answer_is_lost(
@@ -185,6 +186,28 @@ def test_points_that_other_code_logs_under_our_key_are_not_ours(store):
 def test_a_job_whose_clock_is_behind_still_follows_the_one_that_it_resumes(store):
     run_id, in_an_hour = new_run(store), int(1000 * (time.time() + 3600))
     ahead = Numbers(prefix="val", timestamp=in_an_hour, metrics={"mAP": 0.1}, mean_ap=0.1)
-    Sender(store, store.get_run(run_id), [ahead]).send(store.get_run(run_id), ahead)
-    dm.log(a_result(), run_id=run_id)
-    assert dm.load(run_id).source.step == 1
+    for upload in ahead, Checkpoint(prefix="val", timestamp=in_an_hour, fingerprint="some", step=0):
+        with mock.patch("time.time_ns", return_value=in_an_hour * 10**6):
+            Sender(store, store.get_run(run_id), [upload]).send(store.get_run(run_id), upload)
+    dm.log(a_result(), run_id=run_id, checkpoint=True)
+    assert [dm.load(run_id, step=step).source.step for step in ("last", "checkpoint")] == [1, 1]
+
+
+def test_processes_that_log_in_one_millisecond_are_told_apart(store):
+    run_id = new_run(store)
+    for step, value in ((0, 0.8), (1, 0.2)):
+        common = {"prefix": "val", "timestamp": 7, "fingerprint": "one truth", "step": step}
+        upload = Numbers(metrics={"mAP": value}, mean_ap=value, **common)
+        Sender(store, store.get_run(run_id), [upload]).send(store.get_run(run_id), upload)
+    assert history(store, run_id) == [(0, 0.8), (1, 0.2)]
+    assert json.loads(store.get_run(run_id).data.tags["detmetrics.val.best"])["step"] == 0
+
+
+def test_a_lower_step_does_not_displace_those_that_were_left_to_us(store):
+    run_id = new_run(store)
+    for steps in ([None, None], [None, 1]):
+        for step in steps:
+            dm.log(a_result(1 if step else 3), run_id=run_id, step=step, synchronous=False)
+        dm.finish()
+    assert dm.load(run_id).source.step == 2
+    assert caption_of(run_id, "val_errors.png").endswith("step 2")

@@ -2,20 +2,24 @@ import json
 import os
 import shutil
 import stat
+import struct
 import tempfile
 from pathlib import Path
 
+import mlflow
 import msgspec
 import pytest
 
 import mlflow_detmetrics as dm
 from mlflow_detmetrics.tracking.delivery.spool import spool_folder
+from tests.support.server import free_port, gateway
 from tests.tracking.runs import (
     a_result,
     artifacts,
     history,
     new_run,
     picture_steps,
+    start_script,
     steps,
     sync,
     warnings_in,
@@ -109,3 +113,24 @@ def test_a_spool_that_vanishes_in_mid_run_is_made_again(store, caplog):
     dm.log(a_result())
     assert steps(store, run_id) == [0, 1]
     assert not warnings_in(caplog)
+
+
+def test_a_changed_digit_is_not_delivered(remote_store, shared_server):
+    run_id, port, result = new_run(remote_store), free_port(), a_result()
+    mlflow.set_tracking_uri(f"http://127.0.0.1:{port}")
+    start_script(f"import os; dm.log(a_result(), run_id={run_id!r}); os._exit(1)").communicate()
+    (numbers,) = spool_folder().glob("*/0-*")
+    right, wrong = (struct.pack(">d", value) for value in (result.summary["mAP"], 0.99))
+    assert right in numbers.read_bytes()
+    numbers.write_bytes(numbers.read_bytes().replace(right, wrong))
+    with gateway(shared_server, port=port):
+        synced = sync()
+    assert (synced.exit_code, steps(remote_store, run_id)) == (3, [])
+    assert "checksum does not match" in synced.stderr
+
+
+def test_uploads_that_have_lost_their_address_are_reported(old_run):
+    next(spool_folder().glob("*/address.json")).unlink()
+    synced = sync()
+    assert synced.exit_code == 3
+    assert "cannot be read" in synced.stderr

@@ -35,6 +35,7 @@ class Job:
         self._recorder = Recorder("Lightning", settings)
         self._recorder.own_run_id = getattr(trainer.state, _OWN_RUN, None)
         self._recorder.is_distributed = trainer.world_size > 1
+        self._recorder.find_run = self._address
         self._pixels, self._undo = OriginalPixels(), ExitStack()
         self._evaluation: Evaluation | None = None
         self._weights: Weights | None = None

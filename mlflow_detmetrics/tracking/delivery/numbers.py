@@ -17,13 +17,9 @@ from .uploads import Numbers
 
 
 def send_numbers(client: MlflowClient, run: Run, timeline: Timeline, numbers: Numbers) -> None:
-    standing, prefix, checkpoint = (
-        timeline.standing_of(numbers),
-        timeline.prefix,
-        timeline.checkpoint,
-    )
-    if numbers.final and checkpoint and checkpoint.fingerprint and not standing.is_same(checkpoint):
-        return  # The run's charts describe the checkpoint that another job has kept.
+    standing, prefix = timeline.standing_of(numbers), timeline.prefix
+    if numbers.final and not _is_featured(standing, timeline):
+        return
     sections = _sections(client, run, prefix, numbers, standing)
     tags = dict(numbers.tags)
     if numbers.metrics.keys() & keys.EVALUATION_KEYS:
@@ -50,6 +46,13 @@ def send_checkpoint(client: MlflowClient, run: Run, timeline: Timeline) -> None:
     assert timeline.checkpoint is not None
     tag = keys.tag_key(timeline.prefix, "checkpoint")
     client.set_tag(run.info.run_id, tag, timeline.checkpoint.tag(), synchronous=True)
+
+
+def _is_featured(standing: Standing, timeline: Timeline) -> bool:
+    """Whether the run's charts are to describe it, and not what another job has logged."""
+    if timeline.checkpoint and timeline.checkpoint.fingerprint:
+        return standing.is_same(timeline.checkpoint)
+    return timeline.last is None or standing.step >= timeline.last.step
 
 
 def _sections(
@@ -90,16 +93,17 @@ def _free_key(client: MlflowClient, run: Run, key: str, standing: Standing) -> s
 
 def _best_so_far(timeline: Timeline, standing: Standing) -> tuple[list[Metric], dict[str, str]]:
     """The points that are due for `best/mAP`, and the tags that sum up the evaluations so far."""
-    newest = timeline.newest_arrival = max(timeline.newest_arrival, standing.timestamp)
-    (best_then, highest_then), (best, highest) = map(timeline.until, (standing.timestamp, newest))
+    then, latest, newest = timeline.arrive(standing)
     key, points = f"{timeline.prefix}/best/mAP", []
-    is_due = standing.step == highest_then or standing.is_same(best_then)
-    if is_due and best_then and best_then.mean_ap is not None:
-        points.append(Metric(key, best_then.mean_ap, standing.timestamp, highest_then))
+    is_due = standing.step == then.highest or standing.is_same(then.best)
+    if is_due and then.best and then.best.mean_ap is not None:
+        points.append(Metric(key, then.best.mean_ap, standing.timestamp, then.highest))
     # MLflow sorts runs by a metric's newest value at its highest step.
-    if newest > standing.timestamp and standing.is_same(best) and standing.mean_ap is not None:
-        points.append(Metric(key, standing.mean_ap, newest, highest))
-    return points, {"last_step": str(highest)} | ({"best": best.tag()} if best else {})
+    if not standing.is_same(newest) and standing.is_same(latest.best):
+        value = standing.mean_ap
+        points += [] if value is None else [Metric(key, value, newest.timestamp, latest.highest)]
+    tags = {"last_step": str(latest.highest)}
+    return points, tags | ({"best": latest.best.tag()} if latest.best else {})
 
 
 def _try_all(requests: list[Callable[[], object]]) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
+from msgspec.structs import replace
 
 from ...analysis.operating_point import operating_point
 from ...analysis.review import Review
@@ -17,7 +18,7 @@ from ..slots import read_slot, write_slots
 from ..timeline import Timeline
 from .files import Rank, send_files, shown_rank
 from .numbers import send_checkpoint, send_numbers
-from .uploads import Checkpoint, End, Evidence, Files, Numbers, Part, Report, Upload
+from .uploads import EVERY_PREFIX, Checkpoint, End, Evidence, Files, Numbers, Part, Report, Upload
 
 
 class Sender:
@@ -38,7 +39,7 @@ class Sender:
 
     def timeline(self, prefix: str) -> Timeline:
         if prefix not in self._timelines:
-            waiting = self._waiting[prefix]
+            waiting = [*self._waiting[prefix], *self._waiting[EVERY_PREFIX]]
             self._timelines[prefix] = Timeline(self._client, self._run, prefix, waiting)
         return self._timelines[prefix]
 
@@ -46,6 +47,10 @@ class Sender:
         """`run` is as it is now."""
         if isinstance(upload, End):
             end_run(self._client, run, upload.status, upload.timestamp)
+            return
+        if upload.prefix == EVERY_PREFIX:
+            for prefix in self._prefixes.taken:
+                send_checkpoint(self._client, run, self.timeline(prefix))
             return
         target = self._client, run, self.timeline(self.prefix_of(upload))
         match upload:
@@ -83,7 +88,8 @@ def _complete_report(client: MlflowClient, run: Run, timeline: Timeline, request
             timestamp=held.timestamp,
             failed_plugins=set(),
         )
-        numbers = entry.final_numbers()
+        # If the featured evaluation's evidence is lost, this one stands in for it.
+        numbers = replace(entry.final_numbers(), final=False)
     send_numbers(client, run, timeline, numbers)
     files = entry.files(final=True, for_root=True, of_checkpoint=of_checkpoint)
     send_files(client, run, timeline, files)

@@ -12,7 +12,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from enum import Enum
 from functools import cache
 from pathlib import Path
@@ -38,10 +38,11 @@ class Kind(str, Enum):
     """How the name of an upload's file begins."""
 
     NUMBERS = "0"
-    EVIDENCE = "1"  # In format 1, pictures too.
+    FORMAT_1_FILES = "1"
     END = "2"
     PICTURES = "3"
     REPORT = "4"
+    EVIDENCE = "5"
 
 
 _KINDS = {
@@ -73,7 +74,7 @@ class Queue:
         self.disk_fault: str | None = None
         self._in_memory: dict[str, bytes] = {}
         self._owner = filelock.FileLock(folder / "owner.lock", thread_local=False)
-        self._sequence = itertools.count()
+        self._sequence = itertools.count(now())  # Above those of any earlier writer.
 
     @classmethod
     def create(cls, address: Address, start_tags: Mapping[str, str]) -> "Queue":
@@ -101,7 +102,7 @@ class Queue:
     def put(self, upload: Upload, *, series: str = "") -> str:
         """Store `upload`, and return its name. A later one of its `series` supersedes it."""
         ending = f"{digest(series) if series else _KEPT}{_SUFFIXES[0]}"
-        name = f"{_KINDS[type(upload)].value}-{next(self._sequence):012}-{ending}"
+        name = f"{_KINDS[type(upload)].value}-{next(self._sequence)}-{ending}"
         content = encode(upload)
         try:
             self._set_up()
@@ -140,13 +141,12 @@ class Queue:
         if self._in_memory.pop(name, None) is None:
             (self.folder / name).unlink(missing_ok=True)
 
-    def began(self) -> int:
-        """The timestamp of the oldest upload that can be read."""
-        for name in self.names():
+    def readable(self, *kinds: Kind) -> Iterator[Upload]:
+        """Whoever sends one that cannot be read will say so."""
+        for name in self.names(*kinds):
             with suppress(UnreadableError):
                 if found := self.read(name):
-                    return found[0].timestamp
-        return now()
+                    yield found[0]
 
     def started_run(self) -> str | None:
         """The run that another process has started for this queue, if one has."""
@@ -159,13 +159,13 @@ class Queue:
         with suppress(OSError):  # The run is also found by its tag.
             self._write_address()
 
-    @contextmanager
-    def locked(self, name: str) -> Iterator[None]:
-        """Keep other processes out. Without a disk there is nothing that they could send."""
-        with ExitStack() as stack:
-            with suppress(OSError):
-                stack.enter_context(filelock.FileLock(self.folder / f"{name}.lock"))
-            yield
+    def format_1_checkpoints(self) -> list[Checkpoint]:
+        """That format names a checkpoint only by the slot of its evidence."""
+        return [
+            Checkpoint(**{name: getattr(each, name) for name in Checkpoint.__struct_fields__})
+            for each in self.readable(Kind.FORMAT_1_FILES)
+            if isinstance(each, Evidence) and "checkpoint" in each.slots
+        ]
 
     def claim(self) -> bool:
         """Become the queue's owner, unless a job that is still logging to it is."""
@@ -179,6 +179,10 @@ class Queue:
     def remove_if_empty(self) -> None:
         if not self.names() and self.folder.exists() and self.claim():
             self.release()
+            self.discard()
+
+    def remove_if_abandoned(self) -> None:
+        if not ((self.folder / _ADDRESS).exists() or self.names()):
             self.discard()
 
     def discard(self) -> None:
@@ -210,23 +214,11 @@ class Queue:
 def queue_folders(spool: Path) -> list[Path]:
     """The queues that this user may open, oldest first."""
     with suppress(OSError):
-        return [each for each in sorted(spool.glob("run-*")) if os.access(each / _ADDRESS, os.W_OK)]
+        folders = (each for each in sorted(spool.glob("run-*")) if os.access(each, os.W_OK))
+        return [
+            each for each in folders if os.access(each / _ADDRESS, os.R_OK) or _uploads_in(each)
+        ]
     return []
-
-
-def waiting_numbers(run_id: str, own: Queue | None = None) -> list[Numbers | Checkpoint]:
-    """What any process on this machine has logged to a run and not yet sent, oldest first."""
-    queues, found = [own] if own else [], []
-    for folder in queue_folders(own.folder.parent if own else spool_folder()):
-        with suppress(UnreadableError):
-            if own is None or folder != own.folder:
-                queues += [q for q in [Queue.open(folder)] if q.address.run_id == run_id]
-    for queue in queues:
-        for name in queue.names(Kind.NUMBERS):
-            with suppress(UnreadableError):  # Whoever sends it will say so.
-                upload, _ = queue.read(name) or (None, 0)
-                found += [upload] if isinstance(upload, Numbers | Checkpoint) else []
-    return sorted(found, key=lambda upload: upload.timestamp)
 
 
 @cache

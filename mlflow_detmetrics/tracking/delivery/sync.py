@@ -12,7 +12,7 @@ from ..runs import RunDeletedError
 from .encoding import UnreadableError
 from .spool import Kind, Queue, queue_folders
 from .uploader import Uploader
-from .uploads import End, now
+from .uploads import End, Report, now
 
 _RUNS_AT_A_TIME = 8
 
@@ -56,13 +56,17 @@ class _Leftover:
         is_unstarted = queue.address.run_id is None and queue.names(Kind.NUMBERS)
         if self.job_is_over and is_unstarted and not queue.names(Kind.END):
             queue.put(End(status="KILLED", timestamp=now()))
+        for mark in queue.format_1_checkpoints() if self.job_is_over else ():
+            queue.put(mark)
+            queue.put(Report(prefix=mark.prefix, timestamp=mark.timestamp))
         self._waiting = self._names()
 
     def outcome(self) -> Iterator[Outcome]:
         if self._waiting:
+            status = self.uploader.status
             dropped = isinstance(self.uploader.run_error, RunDeletedError)
             sent = 0 if dropped else len(self._waiting - self._names())
-            yield Outcome(self._queue.folder, sent, self.uploader.losses + self.uploader.obstacles)
+            yield Outcome(self._queue.folder, sent, status.losses + status.obstacles)
 
     def _names(self) -> set[str]:
         """A running job's request for its report is not due yet."""

@@ -5,34 +5,36 @@ back. A refused upload stays in the spool to be tried again, and the others go o
 """
 
 import logging
-import re
 import sys
 import time
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
+from mlflow.utils.workspace_context import get_request_workspace
 from msgspec.structs import replace
 
-from ..address import Address, in_workspace, public_uri
+from ..address import Address, in_workspace
 from ..artifacts import Artifacts
 from ..background import without_forks
-from ..failures import NO_ANSWER, complaint, is_outage, probe
+from ..failures import complaint, is_outage, probe
 from ..runs import QUEUE_TAG, RunDeletedError, RunNotFoundError, live_run, start_run
 from ..store import open_client
-from ..ui import how_to_open_run, sync_command
+from ..ui import how_to_open_run
 from .encoding import UnreadableError
 from .lane import PATIENCE, RETRY_PAUSE, Lane
+from .neighbours import sole_sender, waiting_numbers
 from .sender import Sender
-from .spool import Kind, Queue, waiting_numbers
-from .uploads import Evidence, Part, Report, Upload
+from .spool import Kind, Queue
+from .status import Status
+from .uploads import Evidence, Part, Report, Upload, now
 
 _SLOWEST_UPLOAD = 200_000  # Bytes a second that still count as a sign of life.
 _SECONDS_FOR_A_REPORT = 120
+_SECONDS_FOR_IMPORTS = 3
 _WAIT_WHILE_HANGING = 0.25
 _FILES_AT_A_TIME = 5  # Then new evidence can go ahead of a backlog of pictures.
 _RETRIES_IN_VAIN = 3
-_FILE_NAME = re.compile(r"\S*[/\\]\S*")
 
 _logger = logging.getLogger(__name__)
 
@@ -44,7 +46,6 @@ class Uploader:
         in_training: Tells the user of a new run and of problems, and goes on trying after `close`.
             A command does neither: it reports the outcome itself, and exits.
         run_error: Says so, if the run is deleted or cannot be found.
-        losses: What waiting will not bring into MLflow.
         prefixes: The prefix that each series of evaluations has been given.
     """
 
@@ -53,9 +54,8 @@ class Uploader:
         self.run_error: RunDeletedError | RunNotFoundError | None = None
         self.prefixes: dict[tuple[str, str], str] = {}
         self.numbers, self.files = Lane("numbers", self._round), Lane("files", self._round)
+        self.status = Status(queue, (self.numbers, self.files), is_quiet=not in_training)
         self._is_first_try = is_first_try
-        self._said: set[str] = set()
-        self.losses: list[str] = []
         self._closed_at: float | None = None
         self._job_is_over = self._files_are_overdue = False
         self._holds_evidence = self._evidence_is_wanted = False
@@ -66,41 +66,19 @@ class Uploader:
         return self.queue.address
 
     @property
-    def obstacles(self) -> list[str]:
-        """Why the queue is not empty: a sentence for each cause."""
-        lanes = self.numbers, self.files
-        refused = {_FILE_NAME.sub("", why): why for lane in lanes for why in lane.refused.values()}
-        return [lane.trouble for lane in lanes if lane.trouble][:1] or list(refused.values())
-
-    @property
-    def problem(self) -> str | None:
-        """Why something that was logged is not in MLflow, and what to do."""
-        advice = [self._advice()] if self.obstacles else []
-        return " ".join([*self.losses, *self.obstacles, *advice]) or None
+    def is_closed(self) -> bool:
+        return self._closed_at is not None
 
     @property
     def is_idle(self) -> bool:
         return all(lane.worker.is_idle and not lane.trouble for lane in (self.numbers, self.files))
-
-    def report_loss(self, message: str) -> None:
-        if self.warn(message):
-            self.losses.append(message)
-
-    def warn(self, message: str) -> bool:
-        """Warn once of each cause, and say whether this one is new."""
-        cause = _FILE_NAME.sub("", message)  # It comes back under the name of another file.
-        if is_new := cause not in self._said:
-            self._said.add(cause)
-            if self.in_training:
-                _logger.warning("%s", message)
-        return is_new
 
     def wake(self) -> None:
         for lane in (self.numbers, self.files):
             if lane.worker.is_idle:
                 lane.show_life()
             elif time.monotonic() > lane.overdue_at:
-                self._report_silence(lane)
+                self.status.report_silence(lane)
             lane.worker.wake()
 
     def flush(self, *, until: float | None = None) -> None:
@@ -129,12 +107,12 @@ class Uploader:
         if lane.worker.is_idle:
             lane.show_life()
         if not lane.worker.wait(lambda: until or max(lane.overdue_at, began + PATIENCE)):
-            self._report_silence(lane)
+            self.status.report_silence(lane)
         return not lane.trouble
 
     def _round(self, lane: Lane) -> float | None:
         """Send all that is due, and return the seconds until the next round, if one is needed."""
-        began, is_closed = time.monotonic(), self._closed_at is not None
+        began, is_closed = time.monotonic(), self.is_closed
         try:
             with in_workspace(self.address.workspace):
                 while names := self._fresh(lane):
@@ -144,7 +122,7 @@ class Uploader:
                     self._send_all(lane, retries)
         except RunDeletedError as error:
             self.run_error = error.with_traceback(None)
-            self.report_loss(f"{error} What is logged to it is dropped.")
+            self.status.report_loss(f"{error} What is logged to it is dropped.")
             for name in self.queue.names():
                 self.queue.remove(name)
             lane.trouble = None
@@ -152,12 +130,14 @@ class Uploader:
         except Exception as error:
             cause = complaint(error, self.address.tracking_uri)
             if isinstance(error, RunNotFoundError):
+                if self._moves_to_current_workspace():
+                    return self._round(lane)
                 self.run_error, cause = error.with_traceback(None), str(error)
-            self._report_trouble(lane, cause, hanging=time.monotonic() - began > RETRY_PAUSE)
+            self.status.report_trouble(lane, cause, hanging=time.monotonic() - began > RETRY_PAUSE)
             if not self.in_training or (is_closed and not is_outage(error)):
                 return None
             return RETRY_PAUSE if is_outage(error) else 10 * RETRY_PAUSE
-        self._report_recovery(lane)
+        self.status.report_recovery(lane)
         other = self.files if lane is self.numbers else self.numbers
         if self._fresh(other):
             other.worker.wake()
@@ -171,7 +151,7 @@ class Uploader:
         def waiting(*kinds: Kind) -> list[str]:
             return [name for name in self.queue.names(*kinds) if name not in lane.refused]
 
-        is_closed = self._closed_at is not None
+        is_closed = self.is_closed
         if lane is self.numbers:
             may_end = is_closed and (self._files_are_overdue or not self._fresh(self.files))
             return waiting(Kind.NUMBERS) or (waiting(Kind.END) if may_end else [])
@@ -179,15 +159,18 @@ class Uploader:
         if self.address.run_id is None or not (self.in_training or is_closed):
             return []
         is_held = self._holds_evidence and not (is_closed or self._evidence_is_wanted)
-        names = waiting(Kind.PICTURES) if is_held else waiting(Kind.EVIDENCE, Kind.PICTURES)
-        if not names and self._job_is_over and not self.queue.names(Kind.EVIDENCE):
+        # The newest evidence first, which makes much of the older needless.
+        names = [] if is_held else waiting(Kind.EVIDENCE)[::-1]
+        names += waiting(Kind.FORMAT_1_FILES, Kind.PICTURES)
+        evidence_is_sent = not self.queue.names(Kind.EVIDENCE, Kind.FORMAT_1_FILES)
+        if not names and self._job_is_over and evidence_is_sent:
             return waiting(Kind.REPORT)
         return names[:_FILES_AT_A_TIME]
 
     def _send_all(self, lane: Lane, names: list[str]) -> None:
         lane.show_life()
         client, in_vain = open_client(self.address.tracking_uri), 0
-        with self.queue.locked("delivering" if lane is self.numbers else lane.name):
+        with sole_sender(self.queue, lane.name):
             with self._fork_guard(lane):
                 run_id = self.address.run_id or self._start_run(client)
                 waiting = waiting_numbers(run_id, self.queue)
@@ -198,6 +181,7 @@ class Uploader:
                 is_retry = name in lane.refused
                 with self._fork_guard(lane):
                     self._try(lane, client, sender, live_run(client, run_id) if at else run, name)
+                lane.has_sent = True
                 in_vain = in_vain + 1 if is_retry and name in lane.refused else 0
                 if in_vain == _RETRIES_IN_VAIN:
                     break
@@ -221,7 +205,7 @@ class Uploader:
                 reason = complaint(error, self.address.tracking_uri)
             if is_last or time.monotonic() - began > RETRY_PAUSE:
                 lane.note_refusal(name, reason, time.monotonic() - began)
-                self.warn(f"{reason} {self._advice()}")
+                self.status.report_refusal(reason)
                 return
 
     def _send(
@@ -233,18 +217,18 @@ class Uploader:
         lane.show_life(copies * size / _SLOWEST_UPLOAD + drawing)
         if isinstance(upload, Evidence):
             self._holds_evidence = not Artifacts(client, run.info.artifact_uri).can_overwrite()
-            if self._holds_evidence and not (self._closed_at or self._evidence_is_wanted):
+            if self._holds_evidence and not (self.is_closed or self._evidence_is_wanted):
                 return False
         sender.send(run, upload)
-        lane.has_sent = True
         if isinstance(upload, Part):
             self._note_prefix(upload, sender.prefix_of(upload))
         return True
 
     def _fork_guard(self, lane: Lane) -> AbstractContextManager[None]:
         """MLflow imports much on first use, and SQLite's locks do not survive a fork."""
-        is_needed = not lane.has_sent or self.address.tracking_uri.startswith("sqlite")
-        return without_forks() if is_needed else nullcontext()
+        if self.address.tracking_uri.startswith("sqlite"):
+            return without_forks()
+        return nullcontext() if lane.has_sent else without_forks(_SECONDS_FOR_IMPORTS)
 
     def _start_run(self, client: MlflowClient) -> str:
         """The run that another process has started for this queue, else a new one."""
@@ -253,7 +237,8 @@ class Uploader:
             return run_id
         tags = self.queue.start_tags | {QUEUE_TAG: self.queue.folder.name}
         again, self._is_first_try = not self._is_first_try, False
-        run = start_run(client, self.address, tags, self.queue.began(), again=again).info
+        began = next((each.timestamp for each in self.queue.readable()), now())
+        run = start_run(client, self.address, tags, began, again=again).info
         self.queue.readdress(
             replace(self.address, run_id=run.run_id, experiment_id=run.experiment_id)
         )
@@ -261,6 +246,16 @@ class Uploader:
             opening = how_to_open_run(self.address)
             print(f"Logging to the new MLflow run {run.run_name}.\n{opening}", file=sys.stderr)
         return run.run_id
+
+    def _moves_to_current_workspace(self) -> bool:
+        """A run that was looked for in the wrong workspace may be in the one that is set now."""
+        there = replace(self.address, workspace=get_request_workspace() or "")
+        if there != self.address:
+            with suppress(Exception):
+                live_run(open_client(there.tracking_uri), str(there.run_id))
+                self.queue.readdress(there)
+                return True
+        return False
 
     def _note_prefix(self, part: Part, given: str) -> None:
         if self.prefixes.get(key := (part.prefix, part.settings)) != given != part.prefix:
@@ -270,28 +265,3 @@ class Uploader:
                 *(self.address.run_id, part.prefix, given),
             )
         self.prefixes[key] = given
-
-    def _advice(self) -> str:
-        if not self.queue.is_on_disk:
-            return (
-                f"The spool cannot be written ({self.queue.disk_fault}), so what is waiting is "
-                "lost when this process ends."
-            )
-        command, folder = sync_command(self.queue.folder.parent), self.queue.folder
-        return f"What is waiting is kept in {folder}. If it is left there, run `{command}`."
-
-    def _report_silence(self, lane: Lane) -> None:
-        store = public_uri(self.address.tracking_uri)
-        fault = "cannot be reached" if lane is self.numbers else "takes no files"
-        self._report_trouble(lane, f"MLflow at {store} {fault} ({NO_ANSWER}).", hanging=True)
-
-    def _report_trouble(self, lane: Lane, cause: str, *, hanging: bool) -> None:
-        is_known = self.numbers.trouble or self.files.trouble
-        lane.trouble, lane.is_hanging = cause, hanging
-        if not is_known and self.in_training:
-            _logger.warning("%s %s", cause, self._advice())
-
-    def _report_recovery(self, lane: Lane) -> None:
-        had_trouble, lane.trouble = lane.trouble, None
-        if had_trouble and self.in_training and not self.problem:
-            print("MLflow is back, and has everything that was waiting.", file=sys.stderr)

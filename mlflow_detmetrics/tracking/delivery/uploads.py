@@ -10,6 +10,8 @@ import msgspec
 from ...data.truth import Truth
 from ..keys import origin_tag
 
+EVERY_PREFIX = ""  # For a checkpoint that is saved before a training has evaluated anything.
+
 
 def now() -> int:
     """The time as MLflow counts it: in milliseconds."""
