@@ -97,7 +97,7 @@ def absolute_uri(uri: str) -> str:
     """A store on disk must still be found after a change of directory, and by `sync`."""
     if uri.startswith(_SQLITE):
         return _SQLITE + str(Path(uri.removeprefix(_SQLITE)).absolute())
-    return resolve_uri_if_local(uri)
+    return uri if uri == "databricks-uc" else resolve_uri_if_local(uri)
 
 
 def public_uri(uri: str) -> str:

@@ -62,14 +62,15 @@ def test_the_printed_link_charts_both_runs(page, demo, key):
 
 def test_map_and_the_pr_chart_are_in_the_first_section(page, demo):
     find_chart(page, demo, "")
-    cards = page.get_by_test_id("experiment-view-compare-runs-card")
-    cards.first.wait_for()
+    headings = page.get_by_test_id("experiment-view-compare-runs-card").get_by_role("heading")
+    headings.get_by_text("val/mAP", exact=True).hover()
     titles = []
-    while "val/pr_curve_IoU_50" not in titles and len(titles) < 20:
-        (card := cards.nth(len(titles))).scroll_into_view_if_needed()
-        titles.append(card.get_by_role("heading").first.inner_text())
+    for _ in range(8):  # Charts are drawn only as they come into view.
+        titles += [title for title in headings.all_inner_texts() if title not in titles]
+        page.mouse.wheel(0, 250)
+        page.wait_for_timeout(500)
     assert "val/mAP" in titles[:6]
-    assert "val/pr_curve_IoU_50" in titles
+    assert "val/pr_curve_IoU_50" in titles[:20]
 
 
 def test_pictures_have_a_step_slider(page, demo):
@@ -108,7 +109,7 @@ def test_the_class_table_sorts_by_value(page, remote_store, shared_server):
 
     orders = []
     for _ in range(2):
-        page.get_by_role("columnheader", name="AP", exact=True).get_by_role("button").click()
+        page.get_by_role("button", name="AP", exact=True).click()
         names = page.get_by_role("cell", name=re.compile("^(poor|good|perfect)$"))
         orders.append(names.all_inner_texts())
     assert sorted(orders) == [["perfect", "good", "poor"], ["poor", "good", "perfect"]]
@@ -119,7 +120,8 @@ def test_the_runs_table_and_the_models_page_lead_to_the_champion(page, demo):
     page.goto("about:blank")
     page.goto(f"{experiment}/runs?workflowType=machine_learning")
     page.get_by_text("simulated data").first.wait_for()
-    page.get_by_role("link", name="simulated-detector").first.click()
+    link = page.get_by_role("link", name="simulated-detector").first.get_attribute("href")
+    page.goto(f"{demo.ui}/{link}")
     page.get_by_text("at least the required 0.4").wait_for()
     assert page.get_by_text("300 images with 1,800 objects").is_visible()
     assert page.get_by_text("@ champion").is_visible()
