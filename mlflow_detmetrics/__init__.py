@@ -3,6 +3,7 @@
 Names load on first use, so that scoring never imports MLflow, matplotlib or torch.
 """
 
+import concurrent.futures.thread  # noqa: F401  It cannot be imported once the main thread has ended.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 

@@ -21,7 +21,9 @@ def status_at_exit() -> str:
     """For exit handlers, to which Python shows neither the exception nor the exit status."""
     has_crashed = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
     # A child of `multiprocessing` catches its own exception, and calls the handlers itself.
-    frames = [f for f, _ in traceback.walk_stack(None) if f.f_code.co_name == "_bootstrap"]
+    frames = [
+        f for f, _ in traceback.walk_stack(sys._getframe()) if f.f_code.co_name == "_bootstrap"
+    ]
     codes = [*_exit_codes, *(frame.f_locals.get("exitcode") for frame in frames)]
     return _status(failed=has_crashed or any(codes))
 

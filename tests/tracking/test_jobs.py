@@ -1,6 +1,9 @@
 """Jobs that are killed, crash, fork, use threads, or run out of disk."""
 
 import os
+import subprocess
+import sys
+import textwrap
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -138,6 +141,21 @@ def test_a_thread_that_outlives_the_main_one_keeps_its_run(store):
     run = only_run(store).info
     assert (run.status, steps(store, run.run_id)) == ("FINISHED", [0, 1])
     assert caption_of(run.run_id, "val_errors.png").endswith("step 1")
+
+
+def test_a_thread_can_log_although_nothing_was_loaded_before_the_main_one_ended(store):
+    code = """
+        import threading, mlflow_detmetrics as dm
+        def train():
+            threading.main_thread().join()
+            box = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9], "score": 0.9}
+            truth = {"images": [{"id": 1}], "annotations": [box], "categories": [{"id": 1}]}
+            dm.log(dm.evaluate(truth, [box]), synchronous=False)
+        threading.Thread(target=train).start()
+    """
+    subprocess.run([sys.executable, "-c", textwrap.dedent(code)], check=True)
+    run = only_run(store).info
+    assert (run.status, steps(store, run.run_id)) == ("FINISHED", [0])
 
 
 def test_threads_without_a_run_log_to_the_main_threads(store):

@@ -153,6 +153,19 @@ def test_an_evaluation_that_is_refused_keeps_its_place(remote_store, shared_serv
         assert [dm.load(run_id, step=step).source.step for step in ("best", "last")] == [1, 2]
 
 
+def test_classes_that_the_database_refuses_hold_up_no_summary(remote_store, shared_server, caplog):
+    run_id, began = new_run(remote_store), time.monotonic()
+    with gateway(shared_server, verdict=lambda r: 500 if b"val/AP/" in r.body else None) as uri:
+        mlflow.set_tracking_uri(uri)
+        for found in (5, 25):
+            dm.log(a_result(found, images=30), run_id=run_id, synchronous=False)
+        dm.finish()
+    assert time.monotonic() - began < 60  # MLflow's own retries would take minutes.
+    assert history(remote_store, run_id) == [(0, mean_ap(5)), (1, mean_ap(25))]
+    assert len(history(remote_store, run_id, "val/AP_50/cat")) == 2
+    assert ["500" in each for each in warnings_in(caplog)] == [True]
+
+
 def test_a_run_is_started_once_although_the_answer_is_lost(
     remote_store, shared_server, monkeypatch
 ):

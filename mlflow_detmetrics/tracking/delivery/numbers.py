@@ -13,6 +13,7 @@ from ..datasets import link_dataset
 from ..failures import is_unreachable
 from ..standing import Standing
 from ..timeline import Timeline
+from .batches import log_batch
 from .uploads import Numbers
 
 
@@ -27,7 +28,7 @@ def send_numbers(client: MlflowClient, run: Run, timeline: Timeline, numbers: Nu
         sections[""] += points
         tags |= ranking
     run_tags = [RunTag(keys.tag_key(prefix, name), value) for name, value in tags.items()]
-    log = partial(client.log_batch, run.info.run_id, synchronous=True)
+    log = partial(log_batch, client, run.info.run_id)
     requests: list[Callable[[], object]] = []
     if numbers.truth:
         requests.append(partial(link_dataset, client, run, prefix, numbers.truth))
