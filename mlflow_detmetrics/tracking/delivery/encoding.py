@@ -37,7 +37,7 @@ def decode(file: bytes) -> Upload:
         if hashlib.sha256(envelope.content).digest() != envelope.checksum:
             raise ValueError("its checksum does not match")
         return msgspec.msgpack.decode(envelope.content, type=Upload)
-    except ValueError as error:
+    except (msgspec.DecodeError, ValueError) as error:
         raise UnreadableError(f"is damaged ({error})") from None
 
 

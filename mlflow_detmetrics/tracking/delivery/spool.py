@@ -96,7 +96,7 @@ class Queue:
                 (folder / _ADDRESS).read_bytes()
             )
             return cls(folder, msgspec.convert(stated, Address), stated.get("tags", {}))
-        except (OSError, ValueError, TypeError) as error:
+        except (OSError, msgspec.DecodeError, TypeError) as error:
             raise UnreadableError(f"{folder} cannot be read: {error}.") from None
 
     def put(self, upload: Upload, *, series: str = "") -> str:
