@@ -52,10 +52,12 @@ class Decision:
         return replace(self, reasons=[*self.reasons, reason])
 
 
-def description_of(decision: Decision, source: Source) -> str:
+def description_of(decision: Decision, gate: Gate, source: Source) -> str:
     """For a version's page. As a block of code, since MLflow would read names as Markdown."""
     heading, basis, *_ = str(decision).split("\n  ")
     lines = [heading, f"{source}.", basis, *decision.reasons]
+    if gate.score_threshold is not None:
+        lines.append(f"The gate's score threshold is {gate.score_threshold}.")
     text = "\n".join([*lines, *(f"Note: {note}" for note in decision.notes)])
     block = textwrap.indent(text.encode(errors="replace").decode(), "    ", lambda _: True)
     return block[:_LONGEST_DESCRIPTION]

@@ -86,7 +86,7 @@ def register_result(
         decision = _judge(gate, result, holder, source.step)
         version, is_new = find_version(registered, found, result, source), False
         if decision.passed and version is None and not dry_run:
-            description = description_of(decision, source)
+            description = description_of(decision, gate, source)
             version, is_new = create_version(registered, run, found, result, source, description)
     if version is not None:
         outcome = "Registered as" if is_new else "It is registered already, as"

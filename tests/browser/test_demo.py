@@ -83,7 +83,7 @@ def test_pictures_have_a_step_slider(page, demo):
         card.locator("img").first.bounding_box(),
     )
     assert picture["width"] == pytest.approx(picture["height"], abs=1)
-    assert picture["y"] + picture["height"] / 2 < shown["y"]  # All of its content is in that half.
+    assert picture["y"] + 0.4 * picture["height"] < shown["y"]  # Below that, it is blank.
     slider = card.get_by_role("slider")
     assert slider.get_attribute("aria-valuemax") == "2"
     slider.press("End")

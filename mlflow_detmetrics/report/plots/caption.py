@@ -9,7 +9,7 @@ from . import canvas
 from .fonts import text_width
 
 _DPI, _HEIGHT, _INDENT = 150, 0.26, 0.1
-_CARD_SIDE = 800
+_CARD_SIDE, _CARD_SHOWN = 1000, 400
 
 
 def captioned(png: bytes, caption: str) -> Image.Image:
@@ -30,11 +30,11 @@ def captioned(png: bytes, caption: str) -> Image.Image:
 
 
 def for_card(picture: Image.Image) -> Image.Image:
-    """A small copy in the top half of a white square.
+    """A small copy at the top of a white square, which fits a card of up to 520 pixels.
 
     A slider's card centres its picture in a square as wide as itself, and shows the top 208 pixels.
     """
-    small = ImageOps.contain(picture, (_CARD_SIDE, _CARD_SIDE // 2), Image.Resampling.LANCZOS)
+    small = ImageOps.contain(picture, (_CARD_SIDE, _CARD_SHOWN), Image.Resampling.LANCZOS)
     square = Image.new("RGB", (_CARD_SIDE, _CARD_SIDE), "white")
     square.paste(small, ((_CARD_SIDE - small.width) // 2, 0))
     return square
