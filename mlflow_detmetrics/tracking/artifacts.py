@@ -25,6 +25,8 @@ _README_PATH = "detmetrics/README.txt"
 _README = (
     b"Written by mlflow-detmetrics. Each folder has one prefix's tables, notes and evidence.\n"
 )
+_VERDICT_PATH = "detmetrics/write-once.txt"
+_VERDICT = b"This store does not overwrite files, so newer ones have a hash in their names.\n"
 _PATIENCE = 5.0
 
 _overwriting: dict[str, bool] = {}  # By the URI of a run's artifacts.
@@ -37,20 +39,23 @@ class Artifacts:
         self._uri, tracking_uri = uri, client.tracking_uri
         located = add_databricks_profile_info_to_artifact_uri(uri, tracking_uri)
         self._store = get_artifact_repository(located, tracking_uri=tracking_uri)
+        self._listings: dict[str, dict[str, int | None]] = {}
 
     def can_overwrite(self) -> bool:
         """Found out by writing one small file twice, since stores refuse in many different ways."""
 
-        def write_again() -> None:
-            self._upload_content(_README_PATH, _README)
+        def write_twice() -> None:
+            for _ in range(2):
+                self._upload_content(_README_PATH, _README)
             _overwriting[self._uri] = True
 
         if self._uri not in _overwriting:
-            self.add(_README_PATH, _README)
-            _attempt(write_again)
-            if self._uri not in _overwriting and self.has(_README_PATH):  # So it was no outage.
-                _overwriting.setdefault(self._uri, False)
-        return _overwriting.get(self._uri, False)
+            has_ended = _attempt(write_twice)
+            if self._uri not in _overwriting and not self.has(_VERDICT_PATH):
+                self._upload_content(_VERDICT_PATH, _VERDICT)  # It fails if all files are refused.
+                if has_ended and _attempt(write_twice) and self._uri in _overwriting:
+                    self.delete(_VERDICT_PATH)
+        return _overwriting.setdefault(self._uri, False)
 
     def add(self, path: str, content: bytes) -> None:
         """Write a file whose path is never used for other content."""
@@ -60,13 +65,11 @@ class Artifacts:
 
     def add_file(self, file: Path, folder: str) -> None:
         """Likewise. An earlier try may have written it already."""
-        try:
-            self._store.log_artifact(str(file), folder or None)
-        except Exception:
-            with suppress(Exception):
+        if not _overwriting.get(self._uri):
+            with suppress(Exception):  # A bucket may take files and not list them.
                 if self._sizes_in(folder)[file.name] in (file.stat().st_size, None):
                     return
-            raise
+        self._store.log_artifact(str(file), folder or None)
 
     def replace(self, path: str, content: bytes) -> str:
         """Write a file that changes, and return its path: another, where it cannot be replaced."""
@@ -97,8 +100,11 @@ class Artifacts:
             self._store.log_artifact(str(file), posixpath.dirname(path) or None)
 
     def _sizes_in(self, folder: str) -> dict[str, int | None]:
-        listed = self._store.list_artifacts(folder or None)
-        return {posixpath.basename(each.path): each.file_size for each in listed}
+        """As the folder was when we first looked."""
+        if folder not in self._listings:
+            listed = self._store.list_artifacts(folder or None)
+            self._listings[folder] = {posixpath.basename(f.path): f.file_size for f in listed}
+        return self._listings[folder]
 
 
 def named_by_content(path: str, content: bytes) -> str:
@@ -130,8 +136,11 @@ def _names_in(client: MlflowClient, uri: str) -> set[str]:
     return {posixpath.basename(each.path) for each in listed}
 
 
-def _attempt(request: Callable[[], None]) -> None:
-    """Try what the store may not allow. If it says so with a 500, MLflow retries for minutes."""
+def _attempt(request: Callable[[], None]) -> bool:
+    """Try what the store may not allow, and say whether that has ended, one way or the other.
+
+    If the store refuses with a 500, MLflow goes on retrying for minutes.
+    """
     workspace, deadline = get_request_workspace() or "", time.monotonic() + _PATIENCE
 
     def try_thrice() -> None:
@@ -140,7 +149,7 @@ def _attempt(request: Callable[[], None]) -> None:
                 return request()
         return None
 
-    Worker("attempt", try_thrice).wait(lambda: deadline)
+    return Worker("attempt", try_thrice).wait(lambda: deadline)
 
 
 def _scratch_folder() -> tempfile.TemporaryDirectory[str]:

@@ -52,7 +52,7 @@ def load_from(client: MlflowClient, run: Run, timeline: Timeline, step: int | st
     pinned = _CHECKPOINT_AT.fullmatch(str(step))
     if not (pinned or step in SLOTS or isinstance(step, numbers.Integral)):
         raise InputError(f"step is {quote(step)}. Give a number, or one of {examples(SLOTS)}.")
-    if not (held := timeline.slots(run)):
+    if not (held := timeline.slots(run)) or Prefixes(run).is_shadowed(timeline.prefix):
         raise _no_evidence(run, timeline)
     step = "checkpoint" if pinned else step
     meant = _meant(run, timeline, step)
@@ -102,7 +102,7 @@ def _meant(run: Run, timeline: Timeline, step: int | str) -> Standing | None:
 
 
 def _no_evidence(run: Run, timeline: Timeline) -> InputError:
-    if timeline.last:
+    if timeline.last and not Prefixes(run).is_shadowed(timeline.prefix):
         cause = "It was logged with evidence=False, or waits for `mlflow-detmetrics sync`"
     elif logged := sorted(Prefixes(run).taken):
         cause = f"Give its whole prefix (--prefix). It has {examples(logged, 10)}"

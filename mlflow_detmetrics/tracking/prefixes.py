@@ -31,11 +31,20 @@ class Prefixes:
         """`prefix` itself for whichever evaluation came first, and else one with a hash added."""
         if not settings or self.taken.get(prefix) == settings:
             return prefix
-        other = f"{prefix}_{keys.digest(prefix + settings, 4)}"
+        other = _with_hash(prefix, settings)
         if other in self.taken or any(_collide(prefix, each) for each in self.taken):
             prefix = other
         self.taken[prefix] = settings
         return prefix
+
+    def renamed_from(self, prefix: str) -> list[str]:
+        """The prefixes of evaluations that asked for this one."""
+        return [p for p, settings in self.taken.items() if p == _with_hash(prefix, settings)]
+
+    def is_shadowed(self, prefix: str) -> bool:
+        """Whether the tags that `prefix` would have are another's."""
+        tags = {keys.tag_key(each, "") for each in self.taken}
+        return prefix not in self.taken and keys.tag_key(prefix, "") in tags
 
 
 def settings_tag(protocol: Protocol) -> str:
@@ -50,6 +59,10 @@ def settings_digest(tag: str) -> str:
         return keys.digest(_condensed(tag), 16)
     except (ValueError, AttributeError):
         return keys.digest(tag, 16)
+
+
+def _with_hash(prefix: str, settings: str) -> str:
+    return f"{prefix}_{keys.digest(prefix + settings, 4)}"
 
 
 def _condensed(text: str) -> str:

@@ -21,6 +21,7 @@ from .loading import distinct_evaluations, load_from, read_timeline
 from .model_pages import link_model
 from .models import located, require_signature
 from .open_runs import open_runs
+from .prefixes import Prefixes
 from .registry import RegisteredModel, check_registry
 from .runs import is_queue_name, live_run, run_of_queue
 from .store import connected
@@ -58,6 +59,8 @@ def register(
         run_id = run_of_queue(client, run_id).info.run_id if is_queue_name(run_id) else run_id
         run, timeline = read_timeline(client, run_id, gate.prefix)
         _refuse_ambiguity(run, timeline, step)
+        if step is None or step in ("last", "checkpoint"):
+            _refuse_superseded(client, run, timeline)
         result = load_from(client, run, timeline, "last" if step is None else step)
         assert result.source is not None
         result.notes += _notes_on_later_training(timeline, result.source.step)
@@ -175,6 +178,17 @@ def _notes_on_later_training(timeline: Timeline, step: int) -> list[str]:
         f"After step {step}, the run went back to step {min(later)}. If that was a second "
         "training, make sure that it has not replaced these weights."
     ]
+
+
+def _refuse_superseded(client: MlflowClient, run: Run, timeline: Timeline) -> None:
+    """The run's latest weights may have been scored with other settings, under another prefix."""
+    for prefix in Prefixes(run).renamed_from(timeline.prefix):
+        ours, theirs = timeline.evaluations, Timeline(client, run, prefix, ()).evaluations
+        if ours and theirs and theirs[-1].timestamp > ours[-1].timestamp:
+            raise InputError(
+                f"Run {run.info.run_id} has a later evaluation with other settings, under the "
+                f"prefix {quote(prefix)}. Give that prefix, or the number of the step."
+            )
 
 
 def _refuse_ambiguity(run: Run, timeline: Timeline, step: int | str | None) -> None:

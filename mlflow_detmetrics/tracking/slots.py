@@ -23,7 +23,8 @@ def write_slots(client: MlflowClient, run: Run, timeline: Timeline, upload: Evid
     if not due:
         return
     artifacts, prefix = Artifacts(client, run.info.artifact_uri), timeline.prefix
-    folder, earlier, tags = keys.evidence_folder(prefix), _files_of(held), dict[str, str]()
+    folder, tags = keys.evidence_folder(prefix), dict[str, str]()
+    named_once = _files_of({slot: each for slot, each in held.items() if each.file})
     predictions = evidence.with_step(upload.predictions, standing.step)
     if artifacts.can_overwrite():
         # The run's first truth is shared by all slots. A slot with another brings its own.
@@ -42,11 +43,11 @@ def write_slots(client: MlflowClient, run: Run, timeline: Timeline, upload: Evid
         file = named_by_content(f"step-{standing.step}.npz", predictions)
         held |= dict.fromkeys(due, replace(standing, file=file, truth_file=truth_file))
         for name, content in {truth_file: upload.truth, file: predictions}.items():
-            if name not in earlier:
+            if name not in named_once:
                 artifacts.add(f"{folder}/{name}", content)
     tags |= {keys.evidence_tag(prefix, slot): held[slot].tag() for slot in due}
     client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
-    for name in () if artifacts.can_overwrite() else earlier - _files_of(held):
+    for name in named_once - _files_of(held):
         artifacts.delete(f"{folder}/{name}")
 
 

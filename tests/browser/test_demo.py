@@ -119,7 +119,7 @@ def test_the_runs_table_and_the_models_page_lead_to_the_champion(page, demo):
     experiment = f"{demo.ui}/#/experiments/{demo.experiment}"
     page.goto("about:blank")
     page.goto(f"{experiment}/runs?workflowType=machine_learning")
-    page.get_by_text("simulated data").first.wait_for()
+    page.get_by_text("simulated_data").first.wait_for()
     link = page.get_by_role("link", name="simulated-detector").first.get_attribute("href")
     page.goto(f"{demo.ui}/{link}")
     page.get_by_text("at least the required 0.4").wait_for()
@@ -129,7 +129,7 @@ def test_the_runs_table_and_the_models_page_lead_to_the_champion(page, demo):
     page.set_viewport_size({"width": 3000, "height": 1100})  # Columns out of sight are not drawn.
     page.goto(f"{experiment}/models?workflowType=machine_learning")
     page.locator("a[href*='models/simulated-detector/versions/1']").wait_for()
-    page.get_by_text("simulated data").first.wait_for()
+    page.get_by_text("simulated_data").first.wait_for()
     page.get_by_text("val/mAP", exact=True).wait_for()
     assert page.get_by_text("Not registered").count() == 0
     page.set_viewport_size({"width": 1500, "height": 1100})

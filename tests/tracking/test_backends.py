@@ -18,6 +18,7 @@ from tests.tracking.registry import a_run, some_weights
 from tests.tracking.runs import (
     a_result,
     a_result_with_classes,
+    artifacts,
     caption_of,
     history,
     new_run,
@@ -31,6 +32,12 @@ from tests.tracking.runs import (
 @pytest.fixture
 def postgres_store(use_store, postgres_uri):
     return use_store(postgres_uri)
+
+
+@pytest.fixture
+def file_store(use_store, tmp_path):
+    os.environ["MLFLOW_ALLOW_FILE_STORE"] = "true"  # `use_store` undoes this.
+    return use_store((tmp_path / "runs").as_uri())
 
 
 @pytest.fixture
@@ -93,6 +100,7 @@ def an_mlflow_model(folder):
 @pytest.mark.parametrize(
     "fixture",
     [
+        "file_store",
         "postgres_s3_store",
         "postgres_store",
         "mysql_store",
@@ -191,6 +199,38 @@ def test_a_store_that_never_overwrites_gets_its_evidence_at_the_end(write_once_s
     assert sorted(step for kind, step in evidence if kind == "step") == ["1", "3", "5"]
     assert sum("val_report" in path for path in azure_limits.paths) == 2
     assert not list(spool_folder().iterdir())
+
+
+def test_a_store_that_refuses_to_overwrite_with_a_500_stalls_no_later_job(use_store, shared_server):
+    paths = set()
+
+    def verdict(request):
+        is_known = request.command == "PUT" and request.path in paths
+        paths.update([request.path] * (request.command == "PUT"))
+        return 500 if is_known else None
+
+    with gateway(shared_server, verdict=verdict) as uri:
+        run_id = new_run(use_store(uri))
+        for found in (1, 2):
+            script = f"dm.log(a_result({found}), run_id={run_id!r})"
+            assert start_script(script).communicate()[1] == ""
+        assert dm.load(run_id).source.step == 1
+
+
+def test_a_few_refusals_are_not_taken_for_such_a_store(remote_store, shared_server):
+    run_id, refusals = new_run(remote_store), [403] * 4
+    dm.log(a_result(1), run_id=run_id)
+    dm.finish()
+
+    def verdict(request):
+        return refusals.pop() if refusals and request.command == "PUT" else None
+
+    with gateway(shared_server, verdict=verdict) as uri:
+        mlflow.set_tracking_uri(uri)
+        start_script(f"dm.log(a_result(2), run_id={run_id!r})").communicate()
+        assert caption_of(run_id, "val_errors.png").endswith("step 1")
+    evidence = artifacts(remote_store, run_id, "detmetrics/val/evidence")
+    assert (refusals, evidence) == ([], {"truth.npz", "last.npz", "best.npz"})
 
 
 def test_a_limit_on_metric_names_does_not_cost_the_summary(write_once_store, caplog):

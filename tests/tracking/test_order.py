@@ -136,7 +136,7 @@ def test_an_evaluation_that_is_refused_keeps_its_place(remote_store, shared_serv
     run_id, refused = new_run(remote_store), [repr(mean_ap(25)).encode()]
 
     def verdict(request):
-        is_refused = b'"val/mAP"' in request.body and b"val/mAP_50" in request.body
+        is_refused = b'"val/mAP"' in request.body
         value = is_refused and json.loads(request.body)["metrics"][0]["value"]
         return FAULTS[1] if repr(value).encode() in refused else None
 
@@ -153,16 +153,19 @@ def test_an_evaluation_that_is_refused_keeps_its_place(remote_store, shared_serv
         assert [dm.load(run_id, step=step).source.step for step in ("best", "last")] == [1, 2]
 
 
-def test_classes_that_the_database_refuses_hold_up_no_summary(remote_store, shared_server, caplog):
+@pytest.mark.parametrize("key", [b"val/AP/", b"val/accuracy"])
+def test_a_key_that_the_database_refuses_holds_up_no_other(
+    remote_store, shared_server, caplog, key
+):
     run_id, began = new_run(remote_store), time.monotonic()
-    with gateway(shared_server, verdict=lambda r: 500 if b"val/AP/" in r.body else None) as uri:
+    with gateway(shared_server, verdict=lambda r: 500 if key in r.body else None) as uri:
         mlflow.set_tracking_uri(uri)
         for found in (5, 25):
             dm.log(a_result(found, images=30), run_id=run_id, synchronous=False)
         dm.finish()
     assert time.monotonic() - began < 60  # MLflow's own retries would take minutes.
     assert history(remote_store, run_id) == [(0, mean_ap(5)), (1, mean_ap(25))]
-    assert len(history(remote_store, run_id, "val/AP_50/cat")) == 2
+    assert [len(history(remote_store, run_id, f"val/{k}")) for k in ("f1", "AP_50/cat")] == [2, 2]
     assert ["500" in each for each in warnings_in(caplog)] == [True]
 
 

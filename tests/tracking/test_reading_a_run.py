@@ -69,6 +69,8 @@ def test_the_first_prefix_keeps_its_names_and_the_second_gets_others(store, capl
 
     (renamed,) = {warning.split("'")[-2] for warning in warnings_in(caplog)}
     assert renamed.startswith(f"{second}_")
+    with pytest.raises(dm.InputError, match="Give its whole prefix"):
+        dm.load(run_id, prefix=second)
     for prefix, value in ((first, 1), (renamed, 0)):
         points = [(step, pytest.approx(value)) for step in (0, 1)]
         assert history(store, run_id, f"{prefix}/mAP") == points
@@ -86,6 +88,12 @@ def test_other_sigmas_get_another_prefix(store, caplog):
     (renamed,) = (warning.split("'")[-2] for warning in warnings_in(caplog))
     assert len(history(store, run_id, "val/keypoints/mAP")) == 2
     assert dm.load(run_id, prefix=renamed).protocol.keypoint_sigmas == (0.2, 0.2)
+
+    dm.log(a_pose_result(0.2), run_id=run_id)
+    gate, weights = dm.Gate("poses", prefix="val/keypoints"), some_weights()
+    with pytest.raises(dm.InputError, match=f"later evaluation.*{renamed}"):
+        dm.register(gate, run_id, weights, step="last")
+    assert dm.register(gate, run_id, weights, step=1).passed
 
 
 def test_settings_that_no_tag_could_hold_are_still_told_apart():

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from mlflow import MlflowClient
@@ -16,30 +16,34 @@ from ..timeline import Timeline
 from .batches import log_batch
 from .uploads import Numbers
 
+Request = Callable[[], object]
+_RANKED = "/"  # The section of the point that stands for the evaluation.
+
 
 def send_numbers(client: MlflowClient, run: Run, timeline: Timeline, numbers: Numbers) -> None:
     standing, prefix = timeline.standing_of(numbers), timeline.prefix
     if numbers.final and not _is_featured(standing, timeline):
         return
     sections = _sections(client, run, prefix, numbers, standing)
-    tags = dict(numbers.tags)
-    if numbers.metrics.keys() & keys.EVALUATION_KEYS:
+    tags, ranked = dict(numbers.tags), sections.pop(_RANKED, [])
+    if ranked:
         points, ranking = _best_so_far(timeline, standing)
-        sections[""] += points
-        tags |= ranking
+        ranked, tags = ranked + points, tags | ranking
     run_tags = [RunTag(keys.tag_key(prefix, name), value) for name, value in tags.items()]
     log = partial(log_batch, client, run.info.run_id)
-    requests: list[Callable[[], object]] = []
+
+    def log_in_parts() -> None:
+        """A store may limit the number of keys, or refuse one. That must not cost the others."""
+        log(ranked, run_tags)
+        summary = sections.pop("", [])
+        singly = partial(_try_all, [partial(log, [point]) for point in summary])
+        others = [partial(log, points) for points in sections.values()]
+        _try_all([partial(_or_else, partial(log, summary), singly), *others])
+
+    everything = ranked + [point for points in sections.values() for point in points]
+    requests: list[Request] = [partial(_or_else, partial(log, everything, run_tags), log_in_parts)]
     if numbers.truth:
         requests.append(partial(link_dataset, client, run, prefix, numbers.truth))
-    try:
-        log([point for points in sections.values() for point in points], tags=run_tags)
-    except Exception as error:
-        if is_unreachable(error):
-            raise
-        # A store may limit the number of keys. What it refuses must not cost the rest.
-        summary = partial(log, sections.pop(""), tags=run_tags)
-        requests = [summary, *(partial(log, points) for points in sections.values()), *requests]
     _try_all(requests)
 
 
@@ -60,11 +64,12 @@ def _sections(
     client: MlflowClient, run: Run, prefix: str, numbers: Numbers, standing: Standing
 ) -> dict[str, list[Metric]]:
     """The points, by the first part of their names. The summary's have only one part."""
-    sections: dict[str, list[Metric]] = defaultdict(list, {"": []})
+    sections: dict[str, list[Metric]] = defaultdict(list)
     names = [*numbers.series, *numbers.metrics]
     given = keys.distinct_keys((f"{prefix}/{name}" for name in names), run.data.metrics)
     for name in names:
         key, section = given[f"{prefix}/{name}"], name.partition("/")[0] if "/" in name else ""
+        section = _RANKED if name in keys.EVALUATION_KEYS else section
         if name in numbers.series:
             key, values = (
                 _free_key(client, run, key, standing),
@@ -107,7 +112,18 @@ def _best_so_far(timeline: Timeline, standing: Standing) -> tuple[list[Metric], 
     return points, tags | ({"best": latest.best.tag()} if latest.best else {})
 
 
-def _try_all(requests: list[Callable[[], object]]) -> None:
+def _or_else(request: Request, if_refused: Request) -> None:
+    try:
+        request()
+    except Exception as error:
+        if is_unreachable(error):
+            raise
+    else:
+        return
+    if_refused()
+
+
+def _try_all(requests: Sequence[Request]) -> None:
     """Make every request, unless the store is down, and then raise the first error."""
     errors = []
     for request in requests:

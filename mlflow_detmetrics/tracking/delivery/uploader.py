@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
+from mlflow.utils.uri import is_local_uri
 from mlflow.utils.workspace_context import get_request_workspace
 from msgspec.structs import replace
 
@@ -33,6 +34,7 @@ _SLOWEST_UPLOAD = 200_000  # Bytes a second that still count as a sign of life.
 _SECONDS_FOR_A_REPORT = 120
 _SECONDS_FOR_IMPORTS = 3
 _WAIT_WHILE_HANGING = 0.25
+_PAUSE_BEFORE_SECOND_TRY = 0.1
 _FILES_AT_A_TIME = 5  # Then new evidence can go ahead of a backlog of pictures.
 _RETRIES_IN_VAIN = 3
 
@@ -170,7 +172,9 @@ class Uploader:
     def _send_all(self, lane: Lane, names: list[str]) -> None:
         lane.show_life()
         client, in_vain = open_client(self.address.tracking_uri), 0
-        with sole_sender(self.queue, lane.name):
+        # A store that is a plain folder cannot be read while it is being written.
+        is_folder = is_local_uri(self.address.tracking_uri)
+        with sole_sender(self.queue, "store" if is_folder else lane.name):
             with self._fork_guard(lane):
                 run_id = self.address.run_id or self._start_run(client)
                 waiting = waiting_numbers(run_id, self.queue)
@@ -207,6 +211,7 @@ class Uploader:
                 lane.note_refusal(name, reason, time.monotonic() - began)
                 self.status.report_refusal(reason)
                 return
+            time.sleep(_PAUSE_BEFORE_SECOND_TRY)
 
     def _send(
         self, lane: Lane, client: MlflowClient, sender: Sender, run: Run, upload: Upload, size: int

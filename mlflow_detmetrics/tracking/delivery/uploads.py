@@ -46,7 +46,8 @@ class TruthSummary(msgspec.Struct):
 
     @classmethod
     def of(cls, truth: Truth) -> "TruthSummary":
-        return cls(origin_tag(truth.origin), truth.fingerprint, len(truth.images), len(truth))
+        name = "_".join(origin_tag(truth.origin).split())  # A space breaks a file store's metrics.
+        return cls(name or "unnamed", truth.fingerprint, len(truth.images), len(truth))
 
 
 class Numbers(Part):
