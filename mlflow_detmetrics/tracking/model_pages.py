@@ -6,6 +6,7 @@ from mlflow import MlflowClient
 from mlflow.entities import LoggedModel, LoggedModelOutput, Metric, Run
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
+from mlflow.utils.uri import is_local_uri
 
 from ..api.result import Result, Source
 from .datasets import link_dataset
@@ -26,7 +27,9 @@ def link_model(
     outputs = [each.model_id for each in run.outputs.model_outputs] if run.outputs else []
     if model.source_run_id == source.run_id and model_id not in outputs:
         client.log_outputs(source.run_id, [LoggedModelOutput(model_id, source.step)])
-    client.log_batch(source.run_id, _metrics(client, run, model, result, source), synchronous=True)
+    if not is_local_uri(client.tracking_uri):  # A plain folder would keep each point twice.
+        points = _metrics(client, run, model, result, source)
+        client.log_batch(source.run_id, points, synchronous=True)
 
 
 def _metrics(
