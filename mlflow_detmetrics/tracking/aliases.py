@@ -8,7 +8,9 @@ same time, so a version that a person has rolled back from does not return.
 
 import random
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 from mlflow.exceptions import MlflowException
@@ -96,17 +98,8 @@ class Contest:
         return {v: msgspec.json.decode(tag, type=Claim) if tag else None for v, tag in tags.items()}
 
     def _write_alias(self, version: int) -> None:
-        model = self._model
-        for attempts_left in reversed(range(_WRITE_ATTEMPTS)):
-            try:
-                model.client.set_registered_model_alias(model.name, self._alias, str(version))
-            except MlflowException as error:
-                # Two jobs that create an alias at the same moment collide.
-                if error.error_code != "BAD_REQUEST" or not attempts_left:
-                    raise
-                time.sleep(random.SystemRandom().uniform(0, 0.2))  # Not the user's seeded stream.
-            else:
-                break
+        set_alias = self._model.client.set_registered_model_alias
+        _write(partial(set_alias, self._model.name, self._alias, str(version)))
 
 
 def mark_reported(model: RegisteredModel, alias: str, version: int) -> None:
@@ -119,7 +112,22 @@ def mark_reported(model: RegisteredModel, alias: str, version: int) -> None:
 
 def _publish(model: RegisteredModel, alias: str, version: int, claim: Claim) -> None:
     text = msgspec.json.encode(claim).decode()
-    model.client.set_model_version_tag(model.name, str(version), _tag_key(model, alias), text)
+    set_tag = model.client.set_model_version_tag
+    _write(partial(set_tag, model.name, str(version), _tag_key(model, alias), text))
+
+
+def _write(request: Callable[[], object]) -> None:
+    """Two jobs that create one alias or one tag at the same moment collide in the database."""
+    for _ in range(_WRITE_ATTEMPTS - 1):
+        try:
+            request()
+        except MlflowException as error:
+            if error.error_code != "BAD_REQUEST":
+                raise
+            time.sleep(random.SystemRandom().uniform(0, 0.2))  # Not the user's seeded stream.
+        else:
+            return
+    request()
 
 
 def _tag_key(model: RegisteredModel, alias: str) -> str:
