@@ -15,7 +15,7 @@ from ..engine.evaluation import Evaluation
 from ..engine.protocol import CLASS_STATISTICS, Protocol
 from ..engine.settings import make_protocol
 from ..errors import InputError, examples, quote
-from .operating_point import check_score_threshold, operating_point
+from .operating_point import check_score_threshold, point_at_lowest_iou
 from .slices import images_by_value, slices
 
 _RATES = {"precision": "precision", "recall": "recall", "f1": "f_score"}
@@ -126,8 +126,7 @@ class Gate:
                 row = result.per_class.get(name, {}) if of_class else result.summary
                 values[key] = row.get(measure)
                 continue
-            iou = result.protocol.iou_thresholds[0]
-            point = point or operating_point(result, score_threshold=self.score_threshold, iou=iou)
+            point = point or point_at_lowest_iou(result, self.score_threshold)
             rates = point.per_class.get(name, {}) if of_class else vars(point)
             values[key] = rates.get(_RATES[measure])
         return values

@@ -113,6 +113,12 @@ def operating_point(
     )
 
 
+def point_at_lowest_iou(result: Evaluation, score_threshold: float | None) -> OperatingPoint:
+    """The operating point that is logged, reported and gated."""
+    iou = result.protocol.iou_thresholds[0]
+    return operating_point(result, score_threshold=score_threshold, iou=iou)
+
+
 def check_score_threshold(value: Any) -> None:
     if value is not None and not (isinstance(value, Real) and isfinite(value)):
         raise InputError(f"score_threshold is {quote(value)}. Give a finite number, or None.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..analysis.advice import advise
-from ..analysis.operating_point import operating_point
+from ..analysis.operating_point import point_at_lowest_iou
 from ..analysis.review import Review
 from ..errors import InputError, check_argument, quote
 from ..formats.files import user_path
@@ -99,8 +99,7 @@ def report_page(review: Review) -> str:
 
 def _review(result: Result, photos: PathLike | None, score_threshold: float | None) -> Review:
     check_argument("result", result, Result, made_by="evaluate")
-    iou = result.protocol.iou_thresholds[0]
-    point = operating_point(result, score_threshold=score_threshold, iou=iou)
+    point = point_at_lowest_iou(result, score_threshold)
     return Review(result, point, None if photos is None else checked_folder(photos))
 
 

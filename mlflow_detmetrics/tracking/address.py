@@ -100,6 +100,10 @@ def absolute_uri(uri: str) -> str:
     return uri if uri == "databricks-uc" else resolve_uri_if_local(uri)
 
 
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http://", "https://"))
+
+
 def public_uri(uri: str) -> str:
     """`uri` without the parts that can hold credentials: user, password and query."""
     return _split_credentials(uri)[0]

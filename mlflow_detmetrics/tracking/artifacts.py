@@ -59,8 +59,7 @@ class Artifacts:
 
     def add(self, path: str, content: bytes) -> None:
         """Write a file whose path is never used for other content."""
-        with _scratch_folder() as folder:
-            (file := Path(folder, posixpath.basename(path))).write_bytes(content)
+        with _staged(path, content) as file:
             self.add_file(file, posixpath.dirname(path))
 
     def add_file(self, file: Path, folder: str) -> None:
@@ -95,8 +94,7 @@ class Artifacts:
             return copy.read_bytes()
 
     def _upload_content(self, path: str, content: bytes) -> None:
-        with _scratch_folder() as folder:
-            (file := Path(folder, posixpath.basename(path))).write_bytes(content)
+        with _staged(path, content) as file:
             self._store.log_artifact(str(file), posixpath.dirname(path) or None)
 
     def _sizes_in(self, folder: str) -> dict[str, int | None]:
@@ -150,6 +148,14 @@ def _attempt(request: Callable[[], None]) -> bool:
         return None
 
     return Worker("attempt", try_thrice).wait(lambda: deadline)
+
+
+@contextmanager
+def _staged(path: str, content: bytes) -> Iterator[Path]:
+    """A temporary file of that path's name, since MLflow uploads only files."""
+    with _scratch_folder() as folder:
+        (file := Path(folder, posixpath.basename(path))).write_bytes(content)
+        yield file
 
 
 def _scratch_folder() -> tempfile.TemporaryDirectory[str]:

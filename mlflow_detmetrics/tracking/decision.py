@@ -5,13 +5,14 @@ import textwrap
 from dataclasses import asdict, dataclass, field, replace
 
 from mlflow import MlflowClient
-from mlflow.entities import Run, RunTag
+from mlflow.entities import Run
 
 from ..analysis.gate import Gate
 from ..api.result import Source
 from ..errors import counted
 from . import keys
 from .artifacts import Artifacts
+from .runs import set_tags
 
 _LONGEST_DESCRIPTION = 5000
 
@@ -37,16 +38,8 @@ class Decision:
     notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        outcome = "passed" if self.passed else "failed, and is not registered"
-        basis = f"{counted(self.images, 'image')} with {counted(self.objects, 'object')}"
-        return "\n  ".join(
-            [
-                f"The model of step {self.step} {outcome} ({self.name}).",
-                f"It was judged on {basis}.",
-                *(f"Note: {note}" for note in self.notes),
-                *self.reasons,
-            ]
-        )
+        notes = (f"Note: {note}" for note in self.notes)
+        return "\n  ".join([*_opening(self), *notes, *self.reasons])
 
     def adding(self, reason: str) -> "Decision":
         return replace(self, reasons=[*self.reasons, reason])
@@ -54,7 +47,7 @@ class Decision:
 
 def description_of(decision: Decision, gate: Gate, source: Source) -> str:
     """For a version's page. As a block of code, since MLflow would read names as Markdown."""
-    heading, basis, *_ = str(decision).split("\n  ")
+    heading, basis = _opening(decision)
     lines = [heading, f"{source}.", basis, *decision.reasons]
     if gate.score_threshold is not None:
         lines.append(f"The gate's score threshold is {gate.score_threshold}.")
@@ -79,6 +72,14 @@ def record(client: MlflowClient, run: Run, gate: Gate, source: Source, decision:
     lasting = f"{folder}/{keys.json_name(f'{gate.name}-v{decision.version}')}"
     if is_first := decision.version is not None and not artifacts.has(lasting):
         tags[f"{tag}.registered"] = f"passed at step {decision.step}, as version {decision.version}"
-    client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
+    set_tags(client, run, tags)
     if is_first:
         artifacts.add(lasting, content)
+
+
+def _opening(decision: Decision) -> tuple[str, str]:
+    """The outcome, and what it rests on."""
+    outcome = "passed" if decision.passed else "failed, and is not registered"
+    basis = f"{counted(decision.images, 'image')} with {counted(decision.objects, 'object')}"
+    heading = f"The model of step {decision.step} {outcome} ({decision.name})."
+    return heading, f"It was judged on {basis}."

@@ -9,7 +9,7 @@ from mlflow.exceptions import MlflowException, RestException
 from mlflow.utils.credentials import get_default_host_creds
 from mlflow.utils.rest_utils import http_request
 
-from .address import public_uri, without_credentials
+from .address import is_server, public_uri, without_credentials
 
 NO_ANSWER = "it does not answer"
 # A gateway may route the API alone, and so not `/health`.
@@ -24,7 +24,7 @@ _PASSING = re.compile(r"Connection|Timeout|Retry|Operational|Unavailable|TooMany
 
 def probe(tracking_uri: str) -> None:
     """Raise at once if a tracking server is down. MLflow's own calls would retry for minutes."""
-    if not tracking_uri.startswith(("http://", "https://")):
+    if not is_server(tracking_uri):
         return
     options = {"max_retries": 0, "timeout": _PROBE_TIMEOUTS, "raise_on_status": False}
     for pause in _PROBE_PAUSES:

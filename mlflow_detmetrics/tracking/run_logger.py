@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..analysis.operating_point import operating_point
+from ..analysis.operating_point import point_at_lowest_iou
 from ..analysis.review import Review
 from ..api.result import Result
 from .address import Address, without_credentials
@@ -72,8 +72,7 @@ class RunLogger:
 
     def entry(self, result: Result, split: str, step: int | None, options: LogOptions) -> Entry:
         """An evaluation for `add` or `keep_as_checkpoint`. Nothing of it is logged yet."""
-        iou = result.protocol.iou_thresholds[0]
-        point = operating_point(result, score_threshold=options.score_threshold, iou=iou)
+        point = point_at_lowest_iou(result, options.score_threshold)
         review = Review(result, point, self._photos(result, options), names_images=options.evidence)
         return Entry(
             result,

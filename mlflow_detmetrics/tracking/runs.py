@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from mlflow import MlflowClient
-from mlflow.entities import Run, RunStatus, ViewType
+from mlflow.entities import Run, RunStatus, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 from mlflow.tracking.context.registry import resolve_tags
 from mlflow.utils.mlflow_tags import MLFLOW_GIT_REPO_URL, MLFLOW_SOURCE_NAME, MLFLOW_SOURCE_TYPE
@@ -84,6 +84,10 @@ def live_run(client: MlflowClient, run_id: str) -> Run:
     if run.info.lifecycle_stage == "deleted":
         raise RunDeletedError(f"In {_place(client)}, the run {run_id} is deleted.")
     return run
+
+
+def set_tags(client: MlflowClient, run: Run, tags: Mapping[str, str]) -> None:
+    client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
 
 
 def end_run(client: MlflowClient, run: Run, status: str, timestamp: int) -> None:

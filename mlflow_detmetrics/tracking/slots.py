@@ -3,7 +3,7 @@
 import math
 
 from mlflow import MlflowClient
-from mlflow.entities import Run, RunTag
+from mlflow.entities import Run
 from msgspec.structs import replace
 
 from ..api import evidence
@@ -12,6 +12,7 @@ from ..errors import InputError
 from . import keys
 from .artifacts import Artifacts, named_by_content
 from .delivery.uploads import Evidence
+from .runs import set_tags
 from .standing import Standing
 from .timeline import Timeline
 
@@ -46,7 +47,7 @@ def write_slots(client: MlflowClient, run: Run, timeline: Timeline, upload: Evid
             if name not in named_once:
                 artifacts.add(f"{folder}/{name}", content)
     tags |= {keys.evidence_tag(prefix, slot): held[slot].tag() for slot in due}
-    client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
+    set_tags(client, run, tags)
     for name in named_once - _files_of(held):
         artifacts.delete(f"{folder}/{name}")
 

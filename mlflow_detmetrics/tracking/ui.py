@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from urllib.parse import quote
 
-from .address import Address, public_uri
+from .address import Address, is_server, public_uri
 from .delivery.spool import default_spool
 
 _LOCAL_UI = "http://127.0.0.1:5000"
@@ -39,7 +39,7 @@ def sync_command(spool: Path) -> str:
 def _how_to_open(address: Address, page: str) -> str:
     uri = public_uri(address.tracking_uri)
     page += f"&workspace={quote(address.workspace)}" if address.workspace else ""
-    if uri.startswith(("http://", "https://")):
+    if is_server(uri):
         return f"Open {uri.rstrip('/')}/#/{page}"
     if uri.startswith(("databricks", "azureml")):
         return f"Open the experiment {address.experiment_id} in your workspace."

@@ -21,9 +21,7 @@ def find_version(
     registered: RegisteredModel, model: Model, result: Result, source: Source
 ) -> ModelVersion | None:
     """The first version that was made of this model and evaluation."""
-    identity = _identity(model, result, source)
-    twins = (v for v in registered.versions() if registered.tag(v, "registration") == identity)
-    return next(twins, None)
+    return next(iter(_versions_of(registered, _identity(model, result, source))), None)
 
 
 def create_version(
@@ -44,9 +42,7 @@ def create_version(
     }
     made = _register(registered, stored, tags, description)
     # The same registration may race with itself, and MLflow's client repeats a failed request.
-    first, *twins = [
-        each for each in registered.versions() if registered.tag(each, "registration") == identity
-    ] or [made]
+    first, *twins = _versions_of(registered, identity) or [made]
     if any(str(each.version) == str(made.version) for each in twins):
         registered.client.delete_model_version(registered.name, made.version)
     return first, str(first.version) == str(made.version)
@@ -55,6 +51,10 @@ def create_version(
 def logged_model_of(registered: RegisteredModel, version: ModelVersion) -> str:
     """The id of the logged model that has the version's files. Empty if none has."""
     return (registered.tag(version, "evidence") or "").partition("/")[0]
+
+
+def _versions_of(registered: RegisteredModel, identity: str) -> list[ModelVersion]:
+    return [v for v in registered.versions() if registered.tag(v, "registration") == identity]
 
 
 def _identity(model: Model, result: Result, source: Source) -> str:

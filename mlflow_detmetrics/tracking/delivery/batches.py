@@ -11,6 +11,8 @@ from mlflow.utils.credentials import get_default_host_creds
 from mlflow.utils.proto_json_utils import message_to_json
 from mlflow.utils.rest_utils import http_request_safe
 
+from ..address import is_server
+
 _ENDPOINT = "/api/2.0/mlflow/runs/log-batch"
 _METRICS_PER_REQUEST = 900  # A request can hold 1,000 metrics and tags.
 # MLflow's client also retries on 500, which is how a server reports what its database refuses.
@@ -20,7 +22,7 @@ _RETRIED_STATUSES = 408, 429, 502, 503, 504
 def log_batch(
     client: MlflowClient, run_id: str, metrics: Sequence[Metric], tags: Sequence[RunTag] = ()
 ) -> None:
-    if not client.tracking_uri.startswith(("http://", "https://")):
+    if not is_server(client.tracking_uri):
         client.log_batch(run_id, metrics, tags=tags, synchronous=True)
         return
     for at in range(0, len(metrics) or len(tags), _METRICS_PER_REQUEST):

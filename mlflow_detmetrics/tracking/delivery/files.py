@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 from mlflow import MlflowClient
-from mlflow.entities import Run, RunTag
+from mlflow.entities import Run
 from PIL.PngImagePlugin import PngInfo
 
 from ...api.result import Source
 from .. import keys
 from ..artifacts import Artifacts
 from ..background import without_forks
+from ..runs import set_tags
 from ..standing import Standing
 from ..tables import log_tables
 from ..timeline import Timeline
@@ -65,7 +66,7 @@ def send_files(client: MlflowClient, run: Run, timeline: Timeline, files: Files)
         _replace_texts(client, run, files, source, remark)
         tags[keys.tag_key(prefix, "artifacts")] = msgspec.json.encode(rank._asdict()).decode()
         tags[keys.tag_key(prefix, "artifacts_step")] = str(standing.step)
-    client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
+    set_tags(client, run, tags)
 
 
 def _replace_texts(

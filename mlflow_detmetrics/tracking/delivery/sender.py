@@ -8,7 +8,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 from msgspec.structs import replace
 
-from ...analysis.operating_point import operating_point
+from ...analysis.operating_point import point_at_lowest_iou
 from ...analysis.review import Review
 from ..background import without_forks
 from ..entry import Entry
@@ -78,8 +78,7 @@ def _complete_report(client: MlflowClient, run: Run, timeline: Timeline, request
     photos = Path(request.photos) if request.photos and Path(request.photos).is_dir() else None
     with without_forks():
         result = read_slot(client, run, timeline.prefix, slot, held)
-        iou = result.protocol.iou_thresholds[0]
-        point = operating_point(result, score_threshold=request.score_threshold, iou=iou)
+        point = point_at_lowest_iou(result, request.score_threshold)
         entry = Entry(
             result,
             Review(result, point, photos, names_images=request.names_images),
