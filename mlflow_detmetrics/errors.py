@@ -1,7 +1,8 @@
 """The errors that this package raises on purpose, and the wording that messages share."""
 
+import difflib
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
 
 
@@ -27,12 +28,6 @@ def quote(value: object) -> str:
     return _short.repr(value)
 
 
-def check_argument(name: str, value: object, kind: type, *, made_by: str) -> None:
-    """Refuse an argument that is not what the function `made_by` returns."""
-    if not isinstance(value, kind):
-        raise InputError(f"{name} is {quote(value)}. Give what {made_by} returns.")
-
-
 def examples(values: Iterable[object], limit: int = 5) -> str:
     """The first few `values`, quoted."""
     first = [quote(value) for value in islice(values, limit + 1)]
@@ -43,3 +38,9 @@ def counted(count: int, noun: str) -> str:
     """`1 class`, `1,200 classes`."""
     plural = "es" if noun.endswith(("s", "x")) else "s"
     return f"{count:,} {noun}{'' if count == 1 else plural}"
+
+
+def hint(word: object, known: Collection[str]) -> str:
+    """A sentence about what a misspelt `word` may have been meant for."""
+    close = difflib.get_close_matches(str(word), list(known), n=1)
+    return f"Did you mean {quote(close[0])}?" if close else f"There are {examples(known, 20)}."

@@ -18,17 +18,18 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
-    from .analysis.gate import Check, Gate, Holder
     from .analysis.operating_point import OperatingPoint
-    from .analysis.review import Review
-    from .api.findings import Findings
-    from .api.result import Result
-    from .data.annotations import Annotations
-    from .formats.request import ReadRequest
+    from .data import Annotations
+    from .gate.definition import Check, Gate, Holder
+    from .inputs.request import ReadRequest
     from .integrations.autolog import Attachment
+    from .report.review import Review
+    from .scoring.result import Result
+    from .tracking.findings import Findings
 
 GROUP = "mlflow_detmetrics"
 hookimpl = pluggy.HookimplMarker(GROUP)
+built_in = hookimpl(trylast=True)  # Installed plugins are asked first.
 _hookspec = pluggy.HookspecMarker(GROUP)
 _logger = logging.getLogger(__name__)
 
@@ -72,35 +73,17 @@ class Specifications:
         """
 
 
-# Imported when their hook is first called, so that scoring never pays for matplotlib.
+# Imported when their hook is first called. Readers are asked in this order.
+_FORMATS = (
+    "arrays", "frames", "ultralytics_results", "label_studio", "cvat", "voc", "yolo", "labelme",
+    "coco", "text",
+)  # fmt: skip
+_FRAMEWORKS = "ultralytics", "lightning", "transformers"
 _BUILT_INS = {
-    "detmetrics_read": (
-        "formats.arrays",
-        "formats.frames",
-        "formats.ultralytics_results",
-        "formats.label_studio",
-        "formats.cvat",
-        "formats.voc",
-        "formats.yolo",
-        "formats.labelme",
-        "formats.coco",
-        "formats.text",
-    ),
-    "detmetrics_attach": (
-        "integrations.ultralytics",
-        "integrations.lightning",
-        "integrations.transformers",
-    ),
-    "detmetrics_check": ("analysis.rules",),
-    "detmetrics_analyze": (
-        "api.analyzers.scores",
-        "api.analyzers.curves",
-        "api.analyzers.point",
-        "api.analyzers.errors",
-        "api.analyzers.calibration",
-        "api.analyzers.images",
-        "api.analyzers.report",
-    ),
+    "detmetrics_read": [f"inputs.formats.{name}" for name in _FORMATS],
+    "detmetrics_attach": [f"integrations.{name}" for name in _FRAMEWORKS],
+    "detmetrics_check": ["gate.rules"],
+    "detmetrics_analyze": ["tracking.analyzers"],
 }
 _loading = threading.RLock()
 _unloaded: dict[str, BaseException] = {}
@@ -138,17 +121,18 @@ def unloaded_plugins() -> dict[str, BaseException]:
     return _unloaded
 
 
-def implementations(hook: str, **arguments: Any) -> Iterator[tuple[str, Callable[[], Any]]]:
-    """Each plugin's name and its call to `hook`, so that one that fails can be named.
-
-    Other plugins come before the built-in ones.
-    """
-    built_ins = [f"{GROUP}.{module}" for module in _BUILT_INS[hook]]
+def caller(hook: str) -> pluggy.HookCaller:
+    """What calls `hook` in every plugin, with the built-in ones loaded."""
     with _loading:
-        for name in reversed(built_ins):
+        for name in (f"{GROUP}.{module}" for module in _BUILT_INS[hook]):
             if not manager().has_plugin(name):
                 manager().register(import_module(name), name)
-    found = reversed(getattr(manager().hook, hook).get_hookimpls())
-    for each in sorted(found, key=lambda each: each.plugin_name in built_ins):
+    return getattr(manager().hook, hook)
+
+
+def each_call(hook: str, **arguments: Any) -> Iterator[tuple[str, Callable[[], Any]]]:
+    """The name and the call of each implementation. pluggy's call would end at one that fails."""
+    for each in reversed(caller(hook).get_hookimpls()):
+        part = f".{each.function.__name__}" if each.opts["specname"] else ""
         wanted = arguments.keys() & {*each.argnames, *each.kwargnames}
-        yield each.plugin_name, partial(each.function, **{name: arguments[name] for name in wanted})
+        yield each.plugin_name + part, partial(each.function, **{n: arguments[n] for n in wanted})

@@ -1,1 +1,1 @@
-"""Pure functions of an evaluation."""
+"""Pure functions of a result."""

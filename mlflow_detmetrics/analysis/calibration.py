@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Array, FloatArray, IntArray, defined, ratio
-from ..engine.evaluation import Evaluation
-from ..engine.settings import checked_iou
-from ..errors import InputError, check_argument, quote
+from ..arguments import check_number, checks_arguments
+from ..arrays import Array, FloatArray, IntArray, defined, ratio
+from ..engine.options import checked_iou
+from ..errors import InputError
+from ..scoring.result import Result
 
 
 class Calibration(NamedTuple):
@@ -30,20 +31,33 @@ class Calibration(NamedTuple):
     precision: FloatArray
 
 
-def has_probabilities(result: Evaluation) -> bool:
+def has_probabilities(result: Result) -> bool:
     scores = result.predictions.scores
     return bool(scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1)
 
 
-def calibration(result: Evaluation, *, iou: float = 0.5, bins: int = 10) -> Calibration:
-    """Compare scores with how often detections of that score are right.
+@checks_arguments
+def calibration(result: Result, *, iou: float = 0.5, bins: int = 10) -> Calibration:
+    """Compare the scores of a `result` with how often detections of that score are right.
+
+    Args:
+        iou: The overlap that makes a detection right.
+        bins: How many ranges of equal width to divide the scores into.
+
+    Returns:
+        The expected calibration `error`, that error `per_class`, and for each bin its number of
+        `detections`, their `mean_score` and their `precision`.
 
     Raises:
         InputError: Some scores are outside 0 to 1.
+
+    Example:
+        >>> import mlflow_detmetrics as dm
+        >>> result = dm.evaluate(*dm.simulate())
+        >>> dm.calibration(result, bins=5).precision.shape
+        (5,)
     """
-    check_argument("result", result, Evaluation, made_by="evaluate")
-    if not (isinstance(bins, int) and 1 <= bins <= 1000):
-        raise InputError(f"bins is {quote(bins)}. Give 1 to 1,000.")
+    check_number("bins", bins, 1, 1000)
     predictions = result.predictions
     if not has_probabilities(result):
         raise InputError(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import FloatArray, IntArray
+from ..arrays import FloatArray, IntArray
 from .operating_point import OperatingPoint
 
 _MOST_KEPT_WHOLE = 100

@@ -1,15 +1,14 @@
 """The operating point image by image, and what is to be seen on the worst ones."""
 
-from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..data.arrays import BoolArray, IntArray
-from ..data.catalog import ImageInfo, Images
-from ..data.instances import Instances
-from ..engine.evaluation import Evaluation
-from ..errors import InputError, check_argument, quote
+from ..arguments import check_number, checks_arguments
+from ..arrays import BoolArray, IntArray
+from ..data import ImageInfo, Images, Instances
+from ..errors import InputError
+from ..scoring.result import Result
 from .operating_point import OperatingPoint
 
 MOST_MARKS = 100  # Of a kind on one image. More could not be told apart.
@@ -33,18 +32,38 @@ class ImageReview(NamedTuple):
     marks: list[Mark]
 
 
-def per_image(result: Evaluation, point: OperatingPoint) -> list[dict[str, Any]]:
-    """A row for each image: `image_id`, `file_name`, `TP`, `FP`, `FN`. They sum to `point`'s."""
+@checks_arguments
+def per_image(result: Result, point: OperatingPoint) -> list[dict[str, Any]]:
+    """Count the hits, false alarms and misses in each image of a `result`, at its `point`.
+
+    Returns:
+        A dict for each image, with `image_id`, `file_name`, `TP`, `FP` and `FN`.
+
+    Example:
+        >>> import mlflow_detmetrics as dm
+        >>> result = dm.evaluate(*dm.simulate())
+        >>> dm.per_image(result, dm.operating_point(result))[0]["file_name"]
+        'simulated-000.jpg'
+    """
     counts = _counts(result, point).tolist()
     return [_row(result.truth.images, at, each) for at, each in enumerate(counts)]
 
 
-def worst_images(
-    result: Evaluation, point: OperatingPoint, *, count: int = 12
-) -> list[ImageReview]:
-    """The images with the most false alarms and misses, the worst first."""
-    if not (isinstance(count, Integral) and count >= 0):
-        raise InputError(f"count is {quote(count)}. Give a whole number from 0.")
+@checks_arguments
+def worst_images(result: Result, point: OperatingPoint, *, count: int = 12) -> list[ImageReview]:
+    """Find the `count` images of a `result` with the most mistakes at its operating `point`.
+
+    Returns:
+        For each, the worst first: its `image`, `size`, row of `per_image` as `counts`, and the
+        `marks` to draw, each with a `kind`, `box`, `label` and `score`.
+
+    Example:
+        >>> import mlflow_detmetrics as dm
+        >>> result = dm.evaluate(*dm.simulate())
+        >>> len(dm.worst_images(result, dm.operating_point(result), count=3))
+        3
+    """
+    check_number("count", count, 0)
     counts = _counts(result, point)
     mistakes = counts[:, 1:].sum(axis=1)
     worst = [at for at in np.argsort(-mistakes, kind="stable")[:count].tolist() if mistakes[at]]
@@ -63,10 +82,8 @@ def worst_images(
     return reviews
 
 
-def _counts(result: Evaluation, point: OperatingPoint) -> IntArray:
+def _counts(result: Result, point: OperatingPoint) -> IntArray:
     """The hits, false alarms and misses of each image. `(images, 3)`."""
-    check_argument("result", result, Evaluation, made_by="evaluate")
-    check_argument("point", point, OperatingPoint, made_by="operating_point")
     truth, predictions, (kept, missed) = result.truth, result.predictions, point.outcomes
     if point.classes is not truth.classes or len(kept.false_positives) != len(predictions):
         raise InputError("point is of another result. Give operating_point(result).")

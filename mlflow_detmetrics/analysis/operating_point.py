@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Array, BoolArray, IntArray, defined, ratio
-from ..data.catalog import Classes
-from ..engine.evaluation import Evaluation
+from ..arguments import checks_arguments
+from ..arrays import Array, BoolArray, IntArray, defined, ratio
+from ..data import Classes
+from ..engine.options import checked_iou
 from ..engine.scene import Assignment, Scene
-from ..engine.settings import checked_iou
-from ..errors import InputError, check_argument, quote
+from ..errors import InputError, quote
+from ..scoring.result import Result
 from .sweep import ScoreCurve, ScoreSweep, rates
 
 
@@ -71,18 +72,28 @@ class OperatingPoint:
         return f"OperatingPoint({', '.join(f'{name}={getattr(self, name)}' for name in shown)})"
 
 
+@checks_arguments
 def operating_point(
-    result: Evaluation, *, score_threshold: float | None = None, iou: float = 0.5, beta: float = 1.0
+    result: Result, *, score_threshold: float | None = None, iou: float = 0.5, beta: float = 1.0
 ) -> OperatingPoint:
-    """Read a result at one score threshold.
+    """Read a `result` at one score threshold.
 
     Args:
         score_threshold: Detections at or above it are kept. By default, the threshold with the
             best pooled F-score on this very data.
         iou: The overlap that makes a match.
         beta: How many times as much recall weighs as precision in the F-score.
+
+    Returns:
+        An `OperatingPoint`: precision, recall, F-score, accuracy and the confusion matrix.
+
+    Example:
+        >>> import mlflow_detmetrics as dm
+        >>> result = dm.evaluate(*dm.simulate())
+        >>> point = dm.operating_point(result, score_threshold=0.5)
+        >>> point.precision > point.recall, point.confusion_matrix.shape
+        (True, (7, 7))
     """
-    check_argument("result", result, Evaluation, made_by="evaluate")
     iou = checked_iou(iou)
     check_score_threshold(score_threshold)
     if not (isinstance(beta, Real) and 0 < beta < 1e100):
@@ -113,7 +124,7 @@ def operating_point(
     )
 
 
-def point_at_lowest_iou(result: Evaluation, score_threshold: float | None) -> OperatingPoint:
+def point_at_lowest_iou(result: Result, score_threshold: float | None) -> OperatingPoint:
     """The operating point that is logged, reported and gated."""
     iou = result.protocol.iou_thresholds[0]
     return operating_point(result, score_threshold=score_threshold, iou=iou)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import IntArray
-from ..data.catalog import Images
-from ..data.ids import UNKNOWN
-from ..engine.evaluation import Evaluation
+from ..arguments import checks_arguments
+from ..arrays import IntArray
+from ..data import UNKNOWN, Images
 from ..engine.reweighting import Reweighting
 from ..engine.scoring import summarise
-from ..errors import InputError, check_argument, examples, quote
+from ..errors import InputError, examples, quote
+from ..scoring.result import Result
 
 MOST_SLICES = 1000
 _SLICES_AT_ONCE = 64
@@ -20,14 +20,23 @@ _SLICES_AT_ONCE = 64
 Summary = dict[str, float | None]
 
 
-def slices(result: Evaluation, by: str | Mapping[Any, Iterable[Any]]) -> dict[Any, Summary]:
-    """The summary of each slice, as if its images had been scored alone.
+@checks_arguments
+def slices(result: Result, by: str | Mapping[Any, Iterable[Any]]) -> dict[Any, Summary]:
+    """Summarise each slice of a `result`, as if its images had been scored alone.
 
     Args:
         by: A field of the truth's images, such as `"weather"`, for a slice per value; images that
             lack it come under None. Or a dict from names to the ids or file names of images.
+
+    Returns:
+        For each value or name, a dict like `result.summary`.
+
+    Example:
+        >>> import mlflow_detmetrics as dm
+        >>> result = dm.evaluate(*dm.simulate())
+        >>> list(dm.slices(result, {"first": range(150), "last": range(150, 300)}))
+        ['first', 'last']
     """
-    check_argument("result", result, Evaluation, made_by="evaluate")
     images = result.truth.images
     if isinstance(by, str):
         members = images_by_value(images, by)
@@ -44,10 +53,10 @@ def slices(result: Evaluation, by: str | Mapping[Any, Iterable[Any]]) -> dict[An
     return summarise_slices(result, members)
 
 
-def summarise_slices(result: Evaluation, members: Mapping[Any, IntArray]) -> dict[Any, Summary]:
+def summarise_slices(result: Result, members: Mapping[Any, IntArray]) -> dict[Any, Summary]:
     """The summary for each array of positions among the truth's images."""
     images = result.truth.images
-    reweighting, names, summaries = Reweighting(result), list(members), []
+    reweighting, names, summaries = Reweighting(result.matched), list(members), []
     for first in range(0, len(names), _SLICES_AT_ONCE):
         weights = np.zeros((len(names[first : first + _SLICES_AT_ONCE]), len(images)), np.int64)
         for row, name in zip(weights, names[first:], strict=False):

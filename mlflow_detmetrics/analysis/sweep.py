@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Array, FloatArray, ratio
-from ..engine.evaluation import Evaluation
+from ..arrays import Array, FloatArray, ratio
 from ..engine.scene import Assignment, Scene
+from ..scoring.result import Result
 
 _CURVE_POINTS = 500
 
@@ -36,7 +36,7 @@ class ScoreSweep(NamedTuple):
         return cls(np.sort(hit_scores), np.sort(scores), int(scene.wanted[0].sum()))
 
     @classmethod
-    def by_class(cls, result: Evaluation, assignment: Assignment) -> Iterator["ScoreSweep"]:
+    def by_class(cls, result: Result, assignment: Assignment) -> Iterator["ScoreSweep"]:
         hits = assignment.is_hit()
         classes = np.split(result.matched.ranking, result.matched.class_places[1:-1])
         for ranked, objects in zip(classes, result.scene.objects_by_class().tolist(), strict=False):

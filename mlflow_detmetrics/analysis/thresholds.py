@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.evaluation import Evaluation
-from ..engine.settings import checked_iou
-from ..errors import InputError, check_argument
+from ..arguments import checks_arguments
+from ..engine.options import checked_iou
+from ..errors import InputError
+from ..scoring.result import Result
 from .sweep import ScoreSweep
 
 
@@ -26,15 +27,31 @@ class Thresholds(NamedTuple):
     per_class: dict[str, Threshold | None]
 
 
+@checks_arguments
 def threshold_for(
-    result: Evaluation,
+    result: Result,
     *,
     precision: float | None = None,
     recall: float | None = None,
     iou: float = 0.5,
 ) -> Thresholds:
-    """The threshold with most recall at that `precision`, or the highest that reaches `recall`."""
-    check_argument("result", result, Evaluation, made_by="evaluate")
+    """Find the score threshold at which a `result` reaches a precision or a recall.
+
+    Args:
+        precision: Find the threshold with the most recall that has this precision.
+        recall: Or find the highest one that has this recall.
+        iou: The overlap that makes a match.
+
+    Returns:
+        The threshold `overall`, and one `per_class`. Each has a `score_threshold`, `precision` and
+        `recall`, or is None if no threshold reaches that much.
+
+    Example:
+        >>> import mlflow_detmetrics as dm
+        >>> result = dm.evaluate(*dm.simulate())
+        >>> dm.threshold_for(result, precision=0.9).overall.precision >= 0.9
+        True
+    """
     wanted = [value for value in (precision, recall) if value is not None]
     if len(wanted) != 1 or not (isinstance(wanted[0], Real) and 0 < wanted[0] <= 1):
         raise InputError("Give either precision or recall, as a number above 0 and up to 1.")

@@ -1,24 +1,30 @@
 """`mlflow-detmetrics eval`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import mlflow_detmetrics as dm
 
+from ..arguments import arguments_for
+from ..data.boxes import BOX_FORMATS
+from ..display import as_text
+from ..engine.options import make_protocol
+from ..engine.protocols import STANDARDS
+from ..inputs.files.paths import user_path
+from ..inputs.formats.text import is_text_folder
+from ..scoring.crosscheck import require_pycocotools
+from ..scoring.result import Result
+from ..scoring.tables import result_tables
+from ..shapes import SHAPE_KINDS
+from ..tracking.options import LogOptions
 from . import options
 from .output import say, show, show_json
 
-if TYPE_CHECKING:
-    from ..api.result import Result
-
-_RULES = (
-    "iou_type", "protocol", "iou_thresholds", "max_detections", "area_ranges", "keypoint_sigmas",
-)  # fmt: skip
-_BOX_FORMAT = click.Choice(["xywh", "xyxy", "cxcywh"])
-_IOU_TYPE = click.Choice(["bbox", "segm", "keypoints"])
-_PROTOCOL = click.Choice(["coco", "voc", "voc07", "lvis"])
+_BOX_FORMAT = click.Choice(list(BOX_FORMATS))
+_IOU_TYPE = click.Choice(list(SHAPE_KINDS))
+_PROTOCOL = click.Choice(list(dict.fromkeys(name for name, _ in STANDARDS)))
 
 
 @click.command("eval")
@@ -57,10 +63,11 @@ def evaluate_files(*, as_json: bool, no_log: bool, **given: Any) -> None:
     It goes to MLFLOW_TRACKING_URI, or else to MLflow's default store, mlflow.db in this folder.
     """
     _check_options(given)
+    log_options = LogOptions(**arguments_for(LogOptions, given))
     result = _score(given)
-    photos = _photos(result) if given["embed_photos"] else None
+    photos = log_options.photos_to_embed(result.truth)
     if not as_json:
-        _show_tables(result)
+        show(as_text(result_tables(result), []))
     for note in result.notes:
         say(f"Note: {note}")
     if given["crosscheck"]:
@@ -71,7 +78,7 @@ def evaluate_files(*, as_json: bool, no_log: bool, **given: Any) -> None:
         say(f"The report is in {given['report']}.")
     run_id = None
     try:
-        run_id = None if no_log else _log(result, given)
+        run_id = None if no_log else _log(result, log_options, given)
     finally:
         if as_json:
             numbers = {"summary": result.summary, "per_class": result.per_class}
@@ -80,81 +87,42 @@ def evaluate_files(*, as_json: bool, no_log: bool, **given: Any) -> None:
 
 def _check_options(given: dict[str, Any]) -> None:
     """Refuse what can be refused before any file is read."""
-    from ..analysis.operating_point import check_score_threshold
-    from ..tracking.keys import check_prefix
-
     if given["run_id"] and (given["experiment"] or given["run_name"]):
         raise click.UsageError("--experiment and --run-name are for a new run, not for --run-id.")
-    if given["crosscheck"] and given["protocol"] != "coco":
-        raise click.UsageError("--crosscheck needs --protocol coco: pycocotools knows no other.")
+    protocol = make_protocol(**arguments_for(make_protocol, given))
+    if given["crosscheck"]:
+        require_pycocotools(protocol)
     if given["report"] is not None:
-        _check_report(given)
-    check_prefix(given["prefix"])
-    check_score_threshold(given["score_threshold"])
+        from ..report.writing import check_report_path
+
+        paths = (user_path(given[name]) for name in ("report", "truth_path", "predictions_path"))
+        report, *inputs = (path.resolve() for path in paths)
+        if report in inputs:
+            raise click.UsageError("--report names an input, and would overwrite it. Name another.")
+        check_report_path(user_path(given["report"]))
 
 
-def _check_report(given: dict[str, Any]) -> None:
-    from ..api.report import check_report_path
-    from ..formats.files import user_path
-
-    report = user_path(given["report"])
-    if report.resolve() in [
-        user_path(given[n]).resolve() for n in ("truth_path", "predictions_path")
-    ]:
-        raise click.UsageError(
-            "--report names an input, and would overwrite it. Name another file."
-        )
-    check_report_path(report)
-
-
-def _score(given: dict[str, Any]) -> "Result":
-    truth = dm.read_truth(
-        given["truth_path"],
-        format=given["truth_format"],
-        box_format=given["truth_box_format"] or _shared_box_format(given),
-        class_names=given["class_names"],
-        photos=given["photos"],
-        split=given["split"],
-        crowds=given["crowds"],
-    )
-    reading = {name: given[name] for name in ("format", "box_format", "class_map")}
+def _score(given: dict[str, Any]) -> Result:
+    path, named = given["truth_path"], given["truth_format"]
+    # --box-format also serves a truth in text files, which has no layout of its own.
+    box_format = given["truth_box_format"]
+    if not box_format and (named == "text" if named else is_text_folder(Path(path))):
+        box_format = given["box_format"]
+    of_truth = given | {"format": named, "box_format": box_format}
+    truth = dm.read_truth(path, **arguments_for(dm.read_truth, of_truth))
+    reading = arguments_for(dm.read_predictions, given)
     predictions = dm.read_predictions(given["predictions_path"], truth, **reading)
-    return dm.evaluate(truth, predictions, **{name: given[name] for name in _RULES})
+    return dm.evaluate(truth, predictions, **arguments_for(make_protocol, given))
 
 
-def _shared_box_format(given: dict[str, Any]) -> str | None:
-    """--box-format also serves a truth in text files, which has no layout of its own."""
-    from ..formats.text import is_text_folder
-
-    named = given["truth_format"]
-    is_text = named == "text" if named else is_text_folder(Path(given["truth_path"]))
-    return given["box_format"] if is_text else None
-
-
-def _photos(result: "Result") -> Path | None:
-    from ..formats.thumbnails import folder_to_embed
-
-    return folder_to_embed(None, result.truth)
-
-
-def _show_tables(result: "Result") -> None:
-    from ..report.tables import result_tables
-    from ..report.text import as_text
-
-    show(as_text(result_tables(result), []))
-
-
-def _log(result: "Result", given: dict[str, Any]) -> str | None:
-    from ..tracking.address import current_address
+def _log(result: Result, log_options: LogOptions, given: dict[str, Any]) -> str | None:
+    from ..tracking.client.address import current_address
+    from ..tracking.instructions import how_to_open_run
     from ..tracking.logging import log_all
-    from ..tracking.options import LogOptions
-    from ..tracking.ui import how_to_open_run
 
     address = current_address(
         given["run_id"], experiment_name=given["experiment"], run_name=given["run_name"]
     )
-    chosen = "score_threshold", "evidence", "embed_photos"
-    options = LogOptions(**{name: given[name] for name in chosen})
-    run = log_all(address, [(given["step"], result)], given["prefix"], options)
+    run = log_all(address, [(given["step"], result)], log_options)
     say(f"\nLogged to the run {run.run_id}.\n{how_to_open_run(run)}")
     return run.run_id

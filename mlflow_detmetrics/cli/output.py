@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from ..display import printable
+
 
 def say(message: str) -> None:
     """Progress, a note or an error."""
@@ -21,6 +23,5 @@ def show_json(content: Any) -> None:
 
 
 def _harmless(text: str) -> str:
-    from ..report.text import printable
 
     return "\n".join(map(printable, text.split("\n")))

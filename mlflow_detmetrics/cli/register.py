@@ -1,5 +1,6 @@
 """`mlflow-detmetrics register`."""
 
+import os
 from dataclasses import asdict
 from typing import Any
 
@@ -22,17 +23,17 @@ from .output import show, show_json
     metavar="KEY=VALUE",
     help="Such as mAP=0.4 or AP/person=0.55. May be repeated.",
 )
-@click.option("--alias", help="Move this alias to the model, if it beats the holder.")
+@click.option("--alias", help="Move this alias to the model, if it beats the current one.")
 @click.option("--prefix", default="val", show_default=True, help="The evaluation's whole prefix.")
 @click.option(
     "--step", callback=options.step, help="Of the weights: a number, best, last or checkpoint."
 )
-@click.option("--rank-by", default="mAP", show_default=True, help="What beats the holder.")
+@click.option("--rank-by", default="mAP", show_default=True, help="What ranks the versions.")
 @click.option("--score-threshold", type=float, help="At which precision, recall and f1 are read.")
 @click.option("--fingerprint", help="The truth must have this fingerprint.")
 @click.option("--max-class-drop", type=float, help="The most that a class's AP may fall.")
 @click.option("--significant", is_flag=True, help="Move the alias only for a significant gain.")
-@click.option("--replace-incomparable", is_flag=True, help="Replace a holder on another truth.")
+@click.option("--replace-incomparable", is_flag=True, help="Replace a version on other truth.")
 @click.option(
     "--option",
     "options",
@@ -49,8 +50,9 @@ from .output import show, show_json
 @click.option("--json", "as_json", is_flag=True, help="Print the decision as one JSON object.")
 def register(run_id: str, *, model: str, as_json: bool, **given: Any) -> None:
     """Register a model if its evaluation in RUN passes the gate. Exit status 1 if it does not."""
-    from ..tracking.address import choose_store
+    from ..tracking.client.address import choose_store
 
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     choose_store(*(given.pop(name) for name in ("tracking_uri", "registry_uri", "workspace")))
     chosen = {name: given.pop(name) for name in ("step", "dry_run", "leave_out")}
     decision = dm.register(dm.Gate(**given), run_id, model, **chosen)

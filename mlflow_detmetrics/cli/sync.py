@@ -11,7 +11,7 @@ from .output import show
 @click.command()
 @click.option("--spool", type=Path, metavar="FOLDER", help="In place of MLFLOW_DETMETRICS_SPOOL.")
 def sync(spool: Path | None) -> None:
-    """Deliver what an outage or a crash has left in the spool.
+    """Upload what an outage or a crash has left in the spool.
 
     Each point arrives once, and it is safe beside running jobs. For a store whose URI holds
     credentials, set MLFLOW_TRACKING_URI as the job did.

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+from ..arrays import Array
 from ..errors import InputError, quote
-from .arrays import Array
 from .catalog import ClassInfo, ImageInfo
 from .ids import IdColumn, as_id
 
@@ -62,7 +62,7 @@ class Annotations:
     photos: Path | None = None
     notes: tuple[str, ...] = ()
 
-    def loaded(self, column: Literal["masks", "keypoints"]) -> Iterable[Any]:
+    def loaded(self, column: str) -> Iterable[Any]:
         values = getattr(self, column)
         return values() if callable(values) else values
 

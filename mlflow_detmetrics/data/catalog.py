@@ -8,8 +8,8 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import numpy as np
 
+from ..arrays import Array, IntArray
 from ..errors import InputError, quote
-from .arrays import Array, IntArray
 from .file_names import FileIndex, composed, is_location, stem, without_location
 from .ids import Id, IdColumn, IdIndex, as_id, distinct_ids, id_order
 

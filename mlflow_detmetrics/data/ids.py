@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, IntArray
-from .threads import in_chunks
+from ..arrays import Array, IntArray
+from ..arrays.threads import in_chunks
 
 Id = int | str
 IdColumn = Sequence[Any] | Array

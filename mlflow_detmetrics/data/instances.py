@@ -1,20 +1,34 @@
 """The columns that objects and detections have in common."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
-from typing import TypeVar
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..errors import InputError
-from .arrays import FloatArray, IntArray, order_by
+from ..arrays import FloatArray, IntArray, order_by
 from .catalog import Classes, Images
 from .ids import UNKNOWN
-from .masks import Masks, Texts
-from .poses import Poses
-from .shapes import Deferred
 
 Self = TypeVar("Self", bound="Instances")
+
+
+@dataclass(frozen=True, eq=False)
+class Deferred:
+    """A column that is built when its `value` is first asked for."""
+
+    build: Callable[[], Any]
+
+    @cached_property
+    def value(self) -> Any:
+        return self.build()
+
+    def take(self, rows: IntArray) -> "Deferred":
+        return Deferred(partial(self._taken, rows))
+
+    def _taken(self, rows: IntArray) -> Any:
+        return self.value.take(rows)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -24,7 +38,7 @@ class Instances:
     Attributes:
         image, label: `(N,)` positions in `images` and `classes`.
         boxes: `(4, N)` x, y, width, height.
-        masks, poses: Where the source has them.
+        shapes: The source's other columns of shapes, which `ShapeKind.of` reads.
         notes: What reading left out or repaired.
     """
 
@@ -34,8 +48,7 @@ class Instances:
     image: IntArray
     label: IntArray
     boxes: FloatArray
-    masks: Deferred[Masks] | None = None
-    poses: Deferred[Poses] | None = None
+    shapes: Mapping[str, Deferred]
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -52,21 +65,9 @@ class Instances:
         """The first row of each image, then N. `(images + 1,)`."""
         return np.searchsorted(self.image, np.arange(len(self.images) + 1))
 
-    def require_masks(self) -> Masks:
-        if not len(self):
-            return Masks.of(Texts.of([]), np.empty((2, 0), np.int64))
-        if self.masks is None:
-            raise InputError(f"iou_type 'segm' needs masks, and there are none in {self.origin}.")
-        return self.masks.value
-
-    def require_poses(self) -> Poses:
-        if not len(self):
-            return Poses(np.empty((0, 1, 3)), np.empty(0, bool))
-        if self.poses is None:
-            raise InputError(
-                f"iou_type 'keypoints' needs poses, and there are none in {self.origin}."
-            )
-        return self.poses.value
+    @property
+    def box_areas(self) -> FloatArray:
+        return self.boxes[2] * self.boxes[3]
 
     def groups(self, images: slice, *, by_class: bool) -> IntArray:
         """For the rows on `images`: a small number for each image, or each image and class."""
@@ -80,8 +81,9 @@ class Instances:
     def take(self: Self, rows: IntArray) -> Self:
         """These `rows` of every column."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        columns = {name: column for name, column in values.items() if hasattr(column, "take")}
-        return replace(self, **{name: c.take(rows, axis=-1) for name, c in columns.items()})
+        taken = {key: each.take(rows, -1) for key, each in values.items() if hasattr(each, "take")}
+        shapes = {key: column.take(rows) for key, column in self.shapes.items()}
+        return replace(self, shapes=shapes, **taken)
 
     def tidied(self: Self) -> Self:
         """Without the rows of unknown classes, and in order of image."""

@@ -8,17 +8,11 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
 
-from .annotations import Annotations
-from .arrays import Array, BoolArray, FloatArray, IntArray
-from .catalog import Classes, ClassInfo, ImageInfo, Images, alphabetical_ranks, names_of
-from .class_join import ClassFinder, look_up, unknown_class_notes
-from .class_names import ClassNames, names_by_id, refuse_misfit, refuse_swaps
-from .ids import as_id, distinct_ids
-from .image_join import join_images
+from ..arrays import BoolArray, FloatArray, IntArray
+from .catalog import alphabetical_ranks
+from .class_finder import ClassFinder
 from .instances import Instances
-from .shapes import read_shapes
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -46,7 +40,7 @@ class Truth(Instances):
     @cached_property
     def area(self) -> FloatArray:
         """The stated area, or else the box's."""
-        return self.areas_or(self.boxes[2] * self.boxes[3])
+        return self.areas_or(self.box_areas)
 
     def areas_or(self, otherwise: FloatArray) -> FloatArray:
         return np.where(np.isnan(self.stated_area), otherwise, self.stated_area)
@@ -100,56 +94,3 @@ class Truth(Instances):
         """The largest number of objects of one class in one image."""
         kinds = (self.image * len(self.classes) + self.label)[~self.crowd]
         return int(np.unique(kinds, return_counts=True)[1].max(initial=0))
-
-
-def build_truth(annotations: Annotations, class_names: ClassNames | None = None) -> Truth:
-    """Check `annotations` and turn them into columns."""
-    listed = annotations.images
-    if listed is None:
-        listed = [ImageInfo(key) for key in distinct_ids(annotations.image_ids)]
-    images = Images(listed, annotations.origin)
-    classes = Classes(_named_classes(annotations, class_names), annotations.origin)
-    label = look_up(annotations, classes.index)
-    image = join_images(annotations, images, by_name=False)
-    return Truth(
-        origin=annotations.origin,
-        images=images,
-        classes=classes,
-        image=image,
-        label=label,
-        **read_shapes(annotations, images, image)._asdict(),
-        stated_area=_checked_areas(annotations),
-        crowd=_flags(annotations.crowd, len(label)),
-        difficult=_flags(annotations.difficult, len(label)),
-        ignore=_flags(annotations.ignore, len(label)),
-        has_class_ids=annotations.has_class_ids and {*map(type, classes.ids)} != {str},
-        format=annotations.format,
-        photos=annotations.photos and annotations.photos.absolute(),
-        notes=annotations.notes + unknown_class_notes(annotations, label, "object"),
-    ).tidied()
-
-
-def _named_classes(annotations: Annotations, class_names: ClassNames | None) -> list[ClassInfo]:
-    names, own = names_by_id(class_names), annotations.classes
-    used = set(distinct_ids(annotations.class_ids))
-    stated = names_of(own)
-    refuse_misfit(class_names or stated, used, annotations.origin)
-    if used <= names.keys() and not used <= stated.keys():  # They mend the source's own list.
-        own = None
-    refuse_swaps(names, own or (), annotations.origin)
-    listed = own or [ClassInfo(key) for key in {*used, *names}]
-    return [replace(entry, name=names.get(as_id(entry.id), entry.name)) for entry in listed]
-
-
-def _flags(column: Array | None, rows: int) -> BoolArray:
-    return np.zeros(rows, bool) if column is None else column != 0
-
-
-def _checked_areas(annotations: Annotations) -> FloatArray:
-    if annotations.areas is None:
-        return np.full(len(annotations.boxes), np.nan)
-    areas = np.array(annotations.areas, np.float64)
-    if (unsound := np.isinf(areas) | (areas < 0)).any():
-        row = int(unsound.argmax())
-        raise annotations.refuse(row, f"the area is {areas[row]:g}. Correct it, or leave it out.")
-    return areas

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import BoolArray, FloatArray, IntArray, changes, count_before, prefix_sums, ratio
+from ..arrays import BoolArray, FloatArray, IntArray, changes, count_before, prefix_sums, ratio
 
 
 class Lineup(NamedTuple):

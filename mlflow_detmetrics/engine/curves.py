@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.arrays import FloatArray, defined_mean, ratio
+from ..arrays import FloatArray, defined_mean, ratio
 from ..errors import InputError, quote
+from .options import checked_iou
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ class PRCurves:
 
     def level(self, iou: float | None = None) -> int:
         """The position of a threshold. None stands for 0.5 if that was scored, else the lowest."""
-        found = np.flatnonzero(np.isclose(self.iou_thresholds, 0.5 if iou is None else iou))
+        wanted = 0.5 if iou is None else checked_iou(iou)
+        found = np.flatnonzero(np.isclose(self.iou_thresholds, wanted))
         if iou is not None and not len(found):
             scored = ", ".join(f"{threshold:g}" for threshold in self.iou_thresholds)
             raise InputError(f"iou is {quote(iou)}, but the result has curves at {scored}.")

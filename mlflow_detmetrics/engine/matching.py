@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import (
+from ..arrays import (
     Array,
     BoolArray,
     IntArray,
@@ -18,7 +18,7 @@ from ..data.arrays import (
     order_by,
     prefix_sums,
 )
-from ..data.threads import CHUNK_ROWS, thread_map
+from ..arrays.threads import CHUNK_ROWS, thread_map
 from .pairing import Pairs
 from .ranking import order_by_score
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import (
+from ..arrays import (
     BoolArray,
     FloatArray,
     IntArray,
@@ -15,10 +15,10 @@ from ..data.arrays import (
     order_by,
     prefix_sums,
 )
-from ..data.instances import Instances
-from ..data.threads import CHUNK_ROWS, thread_map
+from ..arrays.threads import CHUNK_ROWS, thread_map
+from ..data import Instances
 from ..errors import InputError
-from ..geometry.overlap import Overlap
+from ..shapes import Overlap
 from .ranking import order_by_score
 
 # Pairs take memory, and candidates time. Real output has under two pairs per detection.

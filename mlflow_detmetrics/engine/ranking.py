@@ -2,16 +2,9 @@
 
 import numpy as np
 
-from ..data.arrays import (
-    Array,
-    FloatArray,
-    IntArray,
-    batches,
-    expand_ranges,
-    group_starts,
-)
-from ..data.predictions import Predictions
-from ..data.threads import CHUNK_ROWS, in_chunks, thread_map
+from ..arrays import Array, FloatArray, IntArray, batches, expand_ranges, group_starts
+from ..arrays.threads import CHUNK_ROWS, in_chunks, thread_map
+from ..data import Predictions
 
 
 def order_by_score(groups: IntArray, scores: FloatArray) -> IntArray:

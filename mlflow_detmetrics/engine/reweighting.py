@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import BoolArray, IntArray, count_before, prefix_sums, ratio
+from ..arrays import BoolArray, IntArray, count_before, prefix_sums, ratio
 from .accumulation import Lineup, Peaks, average_precision, find_peaks, interpolate
-from .evaluation import Evaluation
 from .scoring import BandScores, Matched
 
 
@@ -55,11 +54,10 @@ class BandTallies(NamedTuple):
 class Reweighting:
     """A result, ready to be scored under many weightings of its images."""
 
-    def __init__(self, result: Evaluation) -> None:
-        matched = result.matched
-        self._protocol = result.protocol
-        self._bands = [_tallies(matched, band) for band in range(len(result.protocol.bands))]
-        sides = result.truth, result.predictions
+    def __init__(self, matched: Matched) -> None:
+        self._protocol = matched.scene.protocol
+        self._bands = [_tallies(matched, band) for band in range(len(self._protocol.bands))]
+        sides = matched.scene.truth, matched.scene.predictions
         self._rows_per_image = np.maximum(*(np.diff(side.image_offsets) for side in sides))
 
     def score(self, weights: IntArray) -> Iterator[list[BandScores]]:

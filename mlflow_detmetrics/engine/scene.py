@@ -5,15 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Array, BoolArray, IntArray, changes
-from ..data.predictions import Predictions
-from ..data.truth import Truth
-from ..geometry.overlap import Overlap
-from .federated import federated_rules
+from ..arrays import Array, BoolArray, IntArray, changes
+from ..data import Predictions, Truth
+from ..shapes import Overlap
 from .matching import HIGHEST_THRESHOLD, Lanes, match
-from .overlaps import choose_overlap
 from .pairing import Pairs, Side, find_pairs
-from .protocol import Protocol
+from .protocols import Protocol
 from .ranking import order_by_score, ranks_in_images
 
 
@@ -104,21 +101,18 @@ class Scene:
 
 def set_scene(truth: Truth, predictions: Predictions, protocol: Protocol) -> Scene:
     """Apply the protocol's rules to each detection and object."""
-    overlap, object_areas = choose_overlap(truth, predictions, protocol)
-    rank = ranks_in_images(predictions, by_class=not protocol.federated)
-    scored = rank < min([len(rank), *protocol.max_detections[-1:]])
-    counts = protocol.in_bands(overlap.detection_areas())
-    reusable = (truth.crowd & (not protocol.federated)) | (truth.difficult & protocol.pascal_rules)
-    present = (object_areas > 0) | (not protocol.federated)  # LVIS drops whatever has no area.
-    wanted = protocol.in_bands(object_areas) & present & ~reusable
-    if protocol.iou_type == "keypoints":
-        wanted &= ~truth.require_poses().blank
-    if protocol.federated:
-        looked_for, exhaustive = federated_rules(truth, predictions, present)
-        scored &= looked_for & (overlap.detection_areas() > 0)
-        counts &= exhaustive
-        wanted &= ~truth.ignore
-    counts &= scored
+    overlap, object_areas = protocol.overlap(truth, predictions), protocol.shape.object_areas(truth)
+    present, ignored, reusable = protocol.object_roles(truth, object_areas)
+    wanted = protocol.in_bands(object_areas) & present & ~ignored
+    wanted &= ~protocol.shape.unlabelled(truth)
+
+    areas = overlap.detection_areas()
+    takes_part, can_be_wrong = protocol.detection_roles(truth, predictions, areas, present)
+    counts = protocol.in_bands(areas)
+    rank = ranks_in_images(predictions, by_class=protocol.caps_by_class)
+    scored = takes_part & (rank < min([len(rank), *protocol.max_detections[-1:]]))
+    counts &= scored & can_be_wrong
+
     sides = Side(predictions, scored), Side(truth, present)
     return Scene(
         truth=truth,
@@ -138,5 +132,4 @@ def set_scene(truth: Truth, predictions: Predictions, protocol: Protocol) -> Sce
 def _class_pairs(
     overlap: Overlap, detections: Side, objects: Side, protocol: Protocol, iou: float
 ) -> Pairs:
-    pairs = find_pairs(overlap, detections, objects, min(iou, HIGHEST_THRESHOLD))
-    return pairs.best_of_each_detection() if protocol.pascal_rules else pairs
+    return protocol.choices(find_pairs(overlap, detections, objects, min(iou, HIGHEST_THRESHOLD)))

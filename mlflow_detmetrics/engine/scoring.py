@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Array, BoolArray, FloatArray, IntArray, defined_mean, prefix_sums
-from ..data.predictions import Predictions
-from ..data.threads import CHUNK_ROWS, side_by_side, thread_map
-from ..data.truth import Truth
+from ..arrays import Array, BoolArray, FloatArray, IntArray, defined_mean, prefix_sums
+from ..arrays.threads import CHUNK_ROWS, side_by_side, thread_map
+from ..data import Predictions, Truth
 from .accumulation import (
     Lineup,
     average_precision,
@@ -17,7 +16,7 @@ from .accumulation import (
     precision_curves,
 )
 from .matching import Lanes, Matches, match
-from .protocol import CURVE_POINTS, Protocol, Statistic
+from .protocols import CURVE_POINTS, Protocol, Statistic
 from .ranking import order_by_score
 from .scene import Scene, set_scene
 

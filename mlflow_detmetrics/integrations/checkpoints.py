@@ -1,17 +1,16 @@
 """Pairs a training's best checkpoint with the evaluation of those very weights."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
-from ..tracking.entry import Entry
+from ..tracking.logged_evaluation import LoggedEvaluation
 from ..tracking.open_runs import open_runs
 from ..tracking.run_logger import RunLogger
 from .weights import Weights
 
 
 class Evaluated(NamedTuple):
-    entry: Entry
+    logged: LoggedEvaluation
     logger: RunLogger
     weights: Weights
 
@@ -34,15 +33,15 @@ class Checkpoints:
 
     def evaluated(self, evaluation: Evaluated, *, is_definitive: bool = False) -> None:
         """A definitive one, of the saved file itself, replaces an earlier one of its step."""
-        self._latest[evaluation.entry.prefix] = evaluation
+        self._latest[evaluation.logged.prefix] = evaluation
         if is_definitive:
-            self._chosen.pop(evaluation.entry.prefix, None)
+            self._chosen.pop(evaluation.logged.prefix, None)
         self._pair()
 
-    def saved_best(self, path: str | Path, weights: Weights) -> None:
+    def saved_best(self, path: str, weights: Weights) -> None:
         if self.best is None and not self._latest:
             self._forget_all()
-        self._path, self.best, self._chosen = str(path), weights, {}
+        self._path, self.best, self._chosen = path, weights, {}
         self._pair()
 
     def settle(self, path: str | None) -> None:
@@ -64,7 +63,7 @@ class Checkpoints:
 
     def _tell_run(self, prefix: str, latest: Evaluated) -> None:
         chosen = None if self._doubt(prefix) else self._chosen[prefix]
-        state = chosen.entry.timestamp if chosen else None
+        state = chosen.logged.timestamp if chosen else None
         # Until this training saves a best, that from before a resume stands.
         if self._told.get(prefix, 0 if self.best else None) == state:
             return
@@ -72,9 +71,9 @@ class Checkpoints:
         # Found anew, since the user may have finished the run's logger.
         with open_runs.logger((chosen or latest).logger.address) as logger:
             if chosen:
-                logger.keep_as_checkpoint(chosen.entry, evidence=self._evidence)
+                logger.keep_as_checkpoint(chosen.logged, evidence=self._evidence)
             else:
-                logger.forget_checkpoint(latest.entry.key)
+                logger.forget_checkpoint(latest.logged.key)
 
     def _doubt(self, prefix: str) -> str | None:
         if self._path is None:

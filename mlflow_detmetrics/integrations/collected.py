@@ -4,15 +4,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..data.rows import Batch
-from ..data.sampling import Sampling
+from ..inputs.batches.rows import Batch
+from ..inputs.batches.sampling import Sampling
+from ..shapes import ShapeKind
 
 
 class Series(NamedTuple):
-    """What is scored as one: a split's shapes of one type."""
+    """What is scored as one: a split's shapes of one kind."""
 
     prefix: str
-    iou_type: str
+    shape: ShapeKind
 
 
 class Collected:
@@ -21,16 +22,20 @@ class Collected:
     def __init__(self) -> None:
         self.batches: dict[Series, list[Batch]] = defaultdict(list)
         self.sampling: dict[str, Sampling] = {}
-        self._spoilt: set[tuple[str | None, str | None]] = set()
+        self._failed: set[tuple[str | None, ShapeKind | None]] = set()
 
-    def spoil(self, prefix: str | None, iou_type: str | None) -> None:
+    def add(self, series: Series, batch: Batch | None) -> None:
+        if batch:
+            self.batches[series].append(batch)
+
+    def give_up(self, prefix: str | None, shape: ShapeKind | None) -> None:
         """Give up on the series that match. None matches all."""
-        self._spoilt.add((prefix, iou_type))
+        self._failed.add((prefix, shape))
 
-    def is_spoilt(self, series: Series) -> bool:
+    def has_failed(self, series: Series) -> bool:
         return any(
-            prefix in (None, series.prefix) and iou_type in (None, series.iou_type)
-            for prefix, iou_type in self._spoilt
+            prefix in (None, series.prefix) and shape in (None, series.shape)
+            for prefix, shape in self._failed
         )
 
 
@@ -39,5 +44,5 @@ def sound_series(shares: Sequence[Collected]) -> dict[Series, list[list[Batch]]]
     return {
         series: [share.batches.get(series, []) for share in shares]
         for series in dict.fromkeys(series for share in shares for series in share.batches)
-        if not any(share.is_spoilt(series) for share in shares)
+        if not any(share.has_failed(series) for share in shares)
     }

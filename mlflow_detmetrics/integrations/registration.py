@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 
-from ..analysis.gate import Gate
-from ..api.result import Source
 from ..errors import InputError, TrackingError
-from ..tracking.address import public_uri, without_credentials
-from ..tracking.registering import register_result
-from ..tracking.registry import check_registry, registry_uri_for
-from ..tracking.store import connected
-from ..tracking.ui import command_line, sync_command
+from ..gate.definition import Gate
+from ..gate.registering import register_result
+from ..gate.registry import check_registry, registry_uri_for
+from ..scoring.result import Source
+from ..tracking.client.address import public_uri, without_credentials
+from ..tracking.client.store import connected
+from ..tracking.instructions import command_line, sync_command
 from .checkpoints import Evaluated
 
 
@@ -21,22 +21,22 @@ def register_checkpoint(
     gate: Gate, evaluation: Evaluated, path: str, leave_out: Sequence[str]
 ) -> str | None:
     """Print the decision. If none can be reached, return why, and how to try again."""
-    entry, uploader = evaluation.entry, evaluation.logger.uploader
-    address, prefix = uploader.address, uploader.prefixes.get(entry.key, entry.prefix)
+    logged, logger, _ = evaluation
+    address, prefix = logger.address, logger.prefix_given_to(logged)
     try:
         check_registry(address.tracking_uri, gate.name)
-        if address.run_id is None or entry.step is None:
+        if address.run_id is None or logged.step is None:
             raise TrackingError("The evaluation has not reached MLflow.")
-        source = Source(address.run_id, "", prefix, entry.step)
+        source = Source(address.run_id, "", prefix, logged.step)
         with connected(address) as client:
             decision = register_result(
-                client, gate, entry.result, source, path, leave_out=leave_out
+                client, gate, logged.result, source, path, leave_out=leave_out
             )
     except Exception as error:
         cause = str(error) if isinstance(error, InputError | TrackingError) else f"{error!r}."
         return (
             f"Registration did not complete. {without_credentials(cause, address.tracking_uri)} "
-            f"Once that is put right, run these:\n  {sync_command(uploader.queue.folder.parent)}\n"
+            f"Once that is put right, run these:\n  {sync_command(logger.queue_folder.parent)}\n"
             f"  {_command(replace(gate, prefix=prefix), evaluation, path, leave_out)}"
         )
     print(f"{decision}\n  The checkpoint is {public_uri(path)}.", file=sys.stderr)
@@ -45,18 +45,19 @@ def register_checkpoint(
 
 def _command(gate: Gate, evaluation: Evaluated, path: str, leave_out: Sequence[str]) -> str:
     """It works in any folder, and in a shell that has no more of the job's than its credentials."""
-    queue = evaluation.logger.uploader.queue
-    store, registry = queue.address.tracking_uri, registry_uri_for(queue.address.tracking_uri)
+    logged, logger, _ = evaluation
+    address = logger.address
+    store, registry = address.tracking_uri, registry_uri_for(address.tracking_uri)
     options = [
         ("model", public_uri(path) if "://" in path else Path(path).absolute()),
-        ("step", f"checkpoint@{evaluation.entry.timestamp}"),
+        ("step", f"checkpoint@{logged.timestamp}"),
         *(("leave-out", pattern) for pattern in leave_out),
         *_gate_options(gate),
         ("tracking-uri", public_uri(store)),
         ("registry-uri", None if registry == store else public_uri(registry)),
-        ("workspace", queue.address.workspace or None),
+        ("workspace", address.workspace or None),
     ]
-    words = ["mlflow-detmetrics", "register", queue.address.run_id or queue.folder.name]
+    words = ["mlflow-detmetrics", "register", address.run_id or logger.queue_folder.name]
     for name, value in options:
         if value is not None:
             words += [f"--{name}"] if value is True else [f"--{name}", str(value)]

@@ -11,15 +11,21 @@ _VALUES_PER_TENSOR = 256
 
 
 class Weights(NamedTuple):
-    """A model's weights at one moment.
+    """A model's weights at one moment. A `Recorder` pairs a checkpoint with an evaluation by it.
 
     Attributes:
-        step: The framework's count of updates.
-        samples: Some values of each tensor. None where the saved file itself is evaluated.
+        step: Any count that goes up when the weights change, such as the epoch.
+        samples: Some values of each tensor, which must agree too. None goes by the step alone.
     """
 
     step: int
     samples: Mapping[str, bytes] | None = None
+
+    @classmethod
+    def of(cls, model: Any, step: int) -> "Weights":
+        """Return those of a torch module, with samples."""
+        # Not from `state_dict`, which for a sharded model gathers from all ranks.
+        return sampled(chain(model.named_parameters(), model.named_buffers()), step)
 
     def difference(self, other: "Weights") -> str | None:
         """Why these may not be the same weights. A checkpoint can leave out frozen tensors."""
@@ -30,11 +36,6 @@ class Weights(NamedTuple):
         if changed := [name for name in shared if self.samples[name] != other.samples[name]]:
             return f"the weights changed between evaluation and saving ({examples(changed, 3)})"
         return None
-
-
-def weights_of(model: Any, step: int) -> Weights:
-    """Not from `state_dict`, which for a sharded model gathers from all ranks."""
-    return sampled(chain(model.named_parameters(), model.named_buffers()), step)
 
 
 def sampled(tensors: Iterable[tuple[str, Any]], step: int) -> Weights:

@@ -1,1 +1,1 @@
-"""Text, pictures and HTML. This layer draws what it is given and computes nothing."""
+"""Pictures and the HTML report."""

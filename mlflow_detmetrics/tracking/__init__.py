@@ -1,1 +1,1 @@
-"""Everything that talks to MLflow."""
+"""Logs results to MLflow runs, and loads them again."""

@@ -1,10 +1,12 @@
 """`compare`. MLflow is imported only where a run is involved."""
 
-from ..api.comparison import Comparison, compare_results, comparison_text
-from ..api.result import Result
-from ..errors import InputError, quote
+from ..analysis.comparison.differences import Comparison, compare_results
+from ..arguments import checks_arguments
+from ..errors import InputError
+from ..scoring.result import Result
 
 
+@checks_arguments
 def compare(
     baseline: Result | str,
     candidate: Result | str,
@@ -15,7 +17,7 @@ def compare(
     step: int | str = "last",
     log: bool = False,
 ) -> Comparison:
-    """How a candidate differs from a baseline, with paired bootstrap intervals.
+    """Say how a candidate differs from a baseline, with paired bootstrap intervals.
 
     Args:
         baseline, candidate: Results, or the ids of runs.
@@ -23,8 +25,17 @@ def compare(
         prefix, step: Which evaluation of a run, as for `load`.
         log: Put the table and the picture in the candidate's run.
 
+    Returns:
+        A `Comparison`, with `summary`, `per_class` and a `verdict`. It prints as tables.
+
     Raises:
         InputError: The two have different truth or settings. The message says what differs.
+
+    Example:
+        >>> import mlflow_detmetrics as dm
+        >>> baseline, candidate = (dm.evaluate(*dm.simulate(skill)) for skill in (0.6, 0.8))
+        >>> dm.compare(baseline, candidate).summary["mAP"].significant
+        True
     """
     results = [_as_result(side, prefix, step) for side in (baseline, candidate)]
     if log and results[1].source is None:
@@ -38,8 +49,6 @@ def compare(
 def _as_result(given: Result | str, prefix: str, step: int | str) -> Result:
     if isinstance(given, Result):
         return given
-    if not isinstance(given, str):
-        raise InputError(f"compare takes results or run ids, not {quote(given)}.")
     from .loading import load
 
     return load(given, prefix=prefix, step=step)
@@ -48,13 +57,13 @@ def _as_result(given: Result | str, prefix: str, step: int | str) -> Result:
 def _log(comparison: Comparison, baseline: Result, candidate: Result) -> None:
     from ..report.plots.canvas import to_png
     from ..report.plots.comparison import plot_comparison
-    from ..report.tables import summary_table
+    from ..scoring.tables import summary_table
     from . import keys
-    from .address import current_address
-    from .artifacts import Artifacts
-    from .runs import live_run
-    from .store import connected
-    from .tables import log_tables, table_json
+    from .client.address import current_address
+    from .client.artifacts import Artifacts
+    from .client.runs import live_run
+    from .client.store import connected
+    from .client.tables import log_tables, table_json
 
     assert candidate.source is not None
     against = baseline.source.run_id if baseline.source else "baseline"
@@ -67,7 +76,7 @@ def _log(comparison: Comparison, baseline: Result, candidate: Result) -> None:
     ]
     files = {
         f"{folder}/comparison.png": to_png(plot_comparison(comparison)),
-        f"{folder}/comparison.txt": f"{comparison_text(comparison, 'utf-8')}\n".encode(),
+        f"{folder}/comparison.txt": f"{comparison.to_text('utf-8')}\n".encode(),
     }
     with connected(current_address(candidate.source.run_id)) as client:
         run = live_run(client, candidate.source.run_id)

@@ -5,11 +5,10 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from ..data.file_names import without_location
-from ..engine.protocol import Protocol
-from ..engine.settings import differing_options, make_protocol
+from ..engine.options import differing_options, make_protocol
+from ..engine.protocols import Protocol
 from ..errors import InputError, quote
 
 _VALID_PART = re.compile(r"(?!.*\.\.)[\w-]([\w .-]{0,98}[\w-])?")
@@ -89,11 +88,11 @@ def evidence_folder(prefix: str) -> str:
     return f"{folder(prefix)}/evidence"
 
 
-def evidence_tag(prefix: str, slot: str) -> str:
-    return tag_key(prefix, f"evidence.{slot}")
+def evidence_tag(prefix: str, role: str) -> str:
+    return tag_key(prefix, f"evidence.{role}")
 
 
-def check_prefix(prefix: Any) -> None:
+def check_prefix(prefix: str) -> None:
     fits = isinstance(prefix, str) and len(prefix) <= _LONGEST_PREFIX
     if not (fits and all(map(_VALID_PART.fullmatch, prefix.split("/")))):
         raise InputError(
@@ -106,9 +105,10 @@ def check_prefix(prefix: Any) -> None:
 
 def full_prefix(split: str, protocol: Protocol) -> str:
     """The split, then whatever differs from COCO boxes, so that one key has one meaning."""
-    standard = make_protocol(protocol=protocol.name, iou_type=protocol.iou_type)
+    standard = make_protocol(protocol=protocol.name, iou_type=protocol.shape.name)
     changed = differing_options(protocol, standard)
-    parts = [name for name in (protocol.iou_type, protocol.name) if name not in ("bbox", "coco")]
+    unusual = differing_options(standard, make_protocol())
+    parts = [unusual[option][0] for option in ("iou_type", "protocol") if option in unusual]
     if "iou_thresholds" in changed:
         parts.append(_listed("iou", [f"{100 * value:g}" for value in protocol.iou_thresholds]))
     if "max_detections" in changed:

@@ -1,23 +1,21 @@
 """`log` and `finish`, and logging for a command."""
 
-import operator
 import os
 import threading
 from collections.abc import Iterable, Mapping
-from typing import Any
 
-from ..api.result import Result
-from ..errors import InputError, TrackingError, quote
-from .address import Address, current_address
+from ..arguments import arguments_for, checks_arguments
+from ..scoring.result import Result
+from .client.address import Address, current_address
 from .exiting import status_now
-from .keys import check_prefix
 from .open_runs import open_runs
-from .options import LogOptions
+from .options import LogOptions, checked_step
 from .run_logger import RunLogger
 
 _this_thread = threading.local()
 
 
+@checks_arguments
 def log(
     result: Result,
     *,
@@ -31,7 +29,7 @@ def log(
     embed_photos: bool = False,
     photos: str | os.PathLike[str] | None = None,
 ) -> str | None:
-    """Log a result's scalars, pictures and tables to an MLflow run.
+    """Log the metrics, pictures and tables of a `result` to an MLflow run.
 
     Trouble with MLflow is never raised. It is warned of, and the data waits in the spool.
 
@@ -50,25 +48,26 @@ def log(
 
     Returns:
         The run's id, or None while a run of our own has not been started yet.
+
+    Example:
+        >>> import mlflow_detmetrics as dm
+        >>> run_id = dm.log(dm.evaluate(*dm.simulate()), step=3)
+        >>> dm.finish()
     """
-    if not isinstance(result, Result):
-        raise InputError(f"log takes what evaluate returns, not {quote(result)}.")
-    check_prefix(prefix)
-    options = LogOptions(
-        score_threshold=score_threshold, evidence=evidence, embed_photos=embed_photos, photos=photos
-    )
+    options = LogOptions(**arguments_for(LogOptions, locals()))
     options.photos_to_embed(result.truth)
-    step = None if step is None else _whole_step(step)
+    step = checked_step(step)
     if result.is_replica:
         return run_id
     _this_thread.has_logged = True
     with open_runs.logger(current_address(run_id)) as logger:
-        logger.add(logger.entry(result, prefix, step, options), options, checkpoint=checkpoint)
+        logger.add(logger.prepare(result, step, options), checkpoint=checkpoint)
     if synchronous:
         logger.flush(briefly=True)
     return logger.address.run_id
 
 
+@checks_arguments
 def finish(run_id: str | None = None) -> None:
     """Add what is logged once per run, and wait for MLflow.
 
@@ -78,6 +77,12 @@ def finish(run_id: str | None = None) -> None:
     Args:
         run_id: By default the active run. If nothing was ever logged to that, every open run or,
             on a thread other than the main one, those that this thread has logged to.
+
+    Example:
+        >>> import mlflow_detmetrics as dm
+        >>> for epoch in range(2):
+        ...     _ = dm.log(dm.evaluate(*dm.simulate()), step=epoch, synchronous=False)
+        >>> dm.finish()
     """
     address, thread = current_address(run_id), threading.current_thread()
     is_worker = thread is not threading.main_thread() and hasattr(_this_thread, "has_logged")
@@ -92,7 +97,6 @@ def finish(run_id: str | None = None) -> None:
 def log_all(
     address: Address,
     steps: Iterable[tuple[int | None, Result]],
-    split: str,
     options: LogOptions,
     tags: Mapping[str, str] | None = None,
 ) -> Address:
@@ -105,25 +109,10 @@ def log_all(
         InputError: The run is deleted, or cannot be found.
         TrackingError: Not everything has reached MLflow.
     """
-    check_prefix(split)
     logger = RunLogger(address, in_training=False, tags=tags)
     for step, result in steps:
         logger.draw()
-        logger.add(logger.entry(result, split, step, options), options)
+        logger.add(logger.prepare(result, step, options))
     logger.close()
-    logger.uploader.wait_until_closed()
-    if error := logger.uploader.run_error:
-        logger.uploader.queue.discard()  # The command can be run again with the right id.
-        raise error
-    if problem := logger.uploader.status.problem:
-        raise TrackingError(problem)
+    logger.wait_or_raise()
     return logger.address
-
-
-def _whole_step(step: Any) -> int:
-    try:
-        if abs(number := operator.index(step)) < 2**63:
-            return number
-    except TypeError:
-        pass
-    raise InputError(f"step is {quote(step)}. Give a whole number, such as the epoch.")

@@ -3,13 +3,12 @@
 MLflow imports this module for all of its users, so the rest of the package loads only on use.
 """
 
+import inspect
 from typing import Any
 
 from mlflow.models.evaluation import EvaluationResult, ModelEvaluator
 
 from ..errors import InputError
-
-_LOG_OPTIONS = "step", "prefix", "score_threshold", "evidence", "embed_photos", "photos"
 
 
 class DetectionEvaluator(ModelEvaluator):
@@ -27,19 +26,21 @@ class DetectionEvaluator(ModelEvaluator):
     def evaluate(
         self, *, dataset: Any, run_id: str, evaluator_config: Any, model: Any = None, **given: Any
     ) -> EvaluationResult:
-        from ..api.evaluator import Evaluator
+        from ..arguments import arguments_for, check_option_names
+        from ..scoring.evaluator import Evaluator
         from .logging import finish, log
 
         if given.get("extra_metrics") or given.get("custom_artifacts"):
             raise InputError("Add metrics and artifacts with a plugin on detmetrics_analyze.")
-        options = dict(evaluator_config or {})
-        log_options = {name: options.pop(name) for name in _LOG_OPTIONS if name in options}
-        evaluator = Evaluator(distributed=False, **options)
+        options = {"distributed": False, **(evaluator_config or {}), "run_id": run_id}
+        known = [name for each in (Evaluator, log) for name in inspect.signature(each).parameters]
+        check_option_names("evaluator_config", options, known)
+        evaluator = Evaluator(**arguments_for(Evaluator, options))
         found = dataset.predictions_data if model is None else model.predict(dataset.features_data)
         targets = list(dataset.labels_data) if dataset.has_targets else None
         evaluator.update(_per_image(found, given.get("predictions")), targets)
         result = evaluator.compute()
-        log(result, run_id=run_id, **log_options)
+        log(result, **arguments_for(log, options))
         finish(run_id)
         defined = {key: value for key, value in result.summary.items() if value is not None}
         return EvaluationResult(metrics=defined, artifacts={}, run_id=run_id)

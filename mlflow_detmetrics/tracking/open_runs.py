@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from weakref import WeakSet
 
-from .address import Address
 from .background import Worker, after_fork
+from .client.address import Address
 from .delivery.neighbours import has_leftovers
 from .delivery.spool import spool_folder
 from .exiting import status_at_exit
+from .instructions import sync_command
 from .run_logger import RunLogger
-from .ui import sync_command
 
 # Each open run holds its last results, and a sweep may never call `finish`.
 _MOST_OPEN_RUNS = 16
@@ -65,7 +65,7 @@ class OpenRuns:
             self._retire(logger)
         for logger in loggers:
             if logger not in self._awaited:
-                logger.uploader.wait_until_closed()
+                logger.wait_until_closed()
             self._awaited.add(logger)
             self._finished_ids.add(logger.address.run_id)
 

@@ -1,31 +1,49 @@
-"""The options of `log` that shape what is logged."""
+"""The options of `log`, wherever they are given: they are checked here, and passed on as one."""
 
+import operator
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ..analysis.operating_point import check_score_threshold
-from ..data.truth import Truth
-from ..errors import InputError
-from ..formats.thumbnails import checked_folder, folder_to_embed
+from ..data import Truth
+from ..errors import InputError, quote
+from ..inputs.files.photos import checked_folder
+from .keys import check_prefix
 
 
 @dataclass(frozen=True, kw_only=True)
 class LogOptions:
-    """As for `log`, checked."""
-
+    prefix: str = "val"
+    run_id: str | None = None
+    synchronous: bool = True
     score_threshold: float | None = None
     evidence: bool = True
     embed_photos: bool = False
     photos: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
+        check_prefix(self.prefix)
         check_score_threshold(self.score_threshold)
-        if not isinstance(self.embed_photos, bool):
-            raise InputError("embed_photos takes True or False. Name the folder with `photos`.")
         if self.embed_photos and self.photos is not None:
             object.__setattr__(self, "photos", checked_folder(self.photos))
 
     def photos_to_embed(self, truth: Truth | None) -> Path | None:
         """The folder whose photos may enter the run. None unless the user has asked for that."""
-        return folder_to_embed(self.photos, truth) if self.embed_photos else None
+        if not self.embed_photos:
+            return None
+        if not (folder := self.photos or (None if truth is None else truth.photos)):
+            raise InputError(
+                "embed_photos is set, but the folder of the images is not known. "
+                "Name it with `photos` (--photos)."
+            )
+        return checked_folder(folder)
+
+
+def checked_step(step: Any) -> int | None:
+    with suppress(TypeError):
+        if step is None or abs(step := operator.index(step)) < 2**63:
+            return step
+    raise InputError(f"step is {quote(step)}. Give a whole number, such as the epoch.")

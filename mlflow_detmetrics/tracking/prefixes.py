@@ -6,8 +6,8 @@ from typing import Any
 
 from mlflow.entities import Run
 
-from ..engine.protocol import Protocol
-from ..engine.settings import options_of
+from ..engine.options import options_of
+from ..engine.protocols import Protocol
 from . import keys
 
 # Names that follow a prefix in its own keys, tags and folders.

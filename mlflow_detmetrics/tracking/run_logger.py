@@ -11,21 +11,20 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..analysis.operating_point import point_at_lowest_iou
-from ..analysis.review import Review
-from ..api.result import Result
-from .address import Address, without_credentials
+from ..errors import TrackingError
+from ..scoring.result import Result
 from .background import Worker, without_forks
-from .delivery.lane import PATIENCE
+from .client.address import Address, without_credentials
+from .client.runs import context_tags
 from .delivery.spool import Queue
+from .delivery.threads import PATIENCE
 from .delivery.uploader import Uploader
-from .delivery.uploads import EVERY_PREFIX, Checkpoint, End, Report, Upload, now
-from .entry import Entry
+from .delivery.uploads import EVERY_PREFIX, Checkpoint, End, Upload, now
 from .exiting import watch_exit
 from .keys import full_prefix
-from .options import LogOptions
-from .runs import context_tags
-from .series import Series
+from .logged_evaluation import LoggedEvaluation
+from .options import LogOptions, checked_step
+from .pending import Pending
 
 _WAIT_AFTER_DRAWING = 3.0  # Slow drawing must not pass for an outage.
 _newest_timestamp = [0]
@@ -48,8 +47,8 @@ class RunLogger:
         self._queue = Queue.create(
             address, {**context_tags(), **(tags or {})} if self.ends_run else {}
         )
-        self.uploader = Uploader(self._queue, in_training=in_training)
-        self._series: dict[tuple[str, str], Series] = defaultdict(Series)
+        self._uploader = Uploader(self._queue, in_training=in_training)
+        self._pending: dict[tuple[str, str], Pending] = defaultdict(Pending)
         self._reports: dict[tuple[str, str], tuple[object, str]] = {}
         self._failed_plugins: set[str] = set()
         self._drawing = threading.Lock()
@@ -57,88 +56,100 @@ class RunLogger:
 
     @property
     def address(self) -> Address:
-        return self.uploader.address
+        return self._uploader.address
+
+    @property
+    def queue_folder(self) -> Path:
+        return self._queue.folder
 
     @property
     def is_done(self) -> bool:
         """Whether it is closed, and is not trying to send anything."""
-        return self.uploader.is_closed and self.uploader.is_idle
+        return self._uploader.is_closed and self._uploader.is_idle
 
     def is_for(self, address: Address) -> bool:
         """By the run's id, unless the run was not found and `address` names another store."""
         ours = self.address
-        is_corrected = self.uploader.run_error and address.tracking_uri != ours.tracking_uri
+        is_corrected = self._uploader.run_error and address.tracking_uri != ours.tracking_uri
         return address.run_id is not None and address.run_id == ours.run_id and not is_corrected
 
-    def entry(self, result: Result, split: str, step: int | None, options: LogOptions) -> Entry:
+    def prefix_given_to(self, evaluation: LoggedEvaluation) -> str:
+        """Its own, unless the run had given that to other settings."""
+        return self._uploader.prefixes.get(evaluation.key, evaluation.prefix)
+
+    def prepare(
+        self, result: Result, step: int | None, options: LogOptions, *, split: str | None = None
+    ) -> LoggedEvaluation:
         """An evaluation for `add` or `keep_as_checkpoint`. Nothing of it is logged yet."""
-        point = point_at_lowest_iou(result, options.score_threshold)
-        review = Review(result, point, self._photos(result, options), names_images=options.evidence)
-        return Entry(
+        photos = None
+        with self._reporting_failure():  # A folder that has vanished costs only the photos.
+            photos = options.photos_to_embed(result.truth)
+        return LoggedEvaluation(
             result,
-            review,
-            prefix=full_prefix(split, result.protocol),
-            step=step,
+            options,
+            photos=photos,
+            prefix=full_prefix(split or options.prefix, result.protocol),
+            step=checked_step(step),
             timestamp=_next_timestamp(),
             failed_plugins=self._failed_plugins,
         )
 
-    def add(self, entry: Entry, options: LogOptions, *, checkpoint: bool = False) -> None:
+    def add(self, evaluation: LoggedEvaluation, *, checkpoint: bool = False) -> None:
         """Spool an evaluation's numbers, and leave the rest to the other threads."""
-        series = self._series[entry.key]
+        pending = self._pending[evaluation.key]
         self.threads.add(threading.current_thread())
-        if self.ends_run and self.uploader.in_training:
+        if self.ends_run and self._uploader.in_training:
             watch_exit()
         self._pack()  # So that a job that is killed loses the evidence of one at the most.
         with self._reporting_failure():
-            numbers = entry.numbers()
+            numbers = evaluation.numbers()
             # At the last moment, so that no other process sends a later one without seeing this.
-            entry.timestamp = numbers.timestamp = _next_timestamp()
+            evaluation.timestamp = numbers.timestamp = _next_timestamp()
             if checkpoint:  # First: if only this is left, the gate refuses, and does not misjudge.
-                self._put(entry.checkpoint())
+                self._put(evaluation.checkpoint())
             self._put(numbers)
-            self._request_report(entry, options)
-            series.add(entry, evidence=options.evidence)
+            self._request_report(evaluation)
+            pending.add(evaluation)
             if checkpoint:
-                series.keep_as_checkpoint(entry, evidence=options.evidence)
+                pending.keep_as_checkpoint(evaluation, evidence=evaluation.options.evidence)
         self._wake()
 
-    def keep_as_checkpoint(self, entry: Entry, *, evidence: bool) -> None:
+    def keep_as_checkpoint(self, evaluation: LoggedEvaluation, *, evidence: bool) -> None:
         """Make this the evaluation of the kept checkpoint. It need not be a point of the run."""
         with self._reporting_failure():
-            self._put(entry.checkpoint())
-            self._series[entry.key].keep_as_checkpoint(entry, evidence=evidence)
+            self._put(evaluation.checkpoint())
+            self._pending[evaluation.key].keep_as_checkpoint(evaluation, evidence=evidence)
         self._wake()
 
     def forget_checkpoint(self, key: tuple[str, str] = (EVERY_PREFIX, "")) -> None:
-        """The kept checkpoint has been replaced by one that has no evaluation in this series."""
+        """The kept checkpoint has been replaced by one that has no evaluation under this key."""
         with self._reporting_failure():
             self._put(Checkpoint(prefix=key[0], settings=key[1], timestamp=_next_timestamp()))
-            for each, series in self._series.items():
+            for each, pending in self._pending.items():
                 if key in (each, (EVERY_PREFIX, "")):
-                    series.keep_as_checkpoint(None, evidence=False)
+                    pending.keep_as_checkpoint(None, evidence=False)
         self._wake()
 
     def draw(self, *, closing: bool = False) -> None:
         """Spool the evidence, pictures and tables that are pending."""
         with self._drawing:
             self._pack()
-            for series in list(self._series.values()):
+            for pending in list(self._pending.values()):
                 with self._reporting_failure():
-                    if closing and series.featured:
+                    if closing and pending.featured:
                         with without_forks():
-                            self._put(series.featured.final_numbers())
-                    for files in series.undrawn(closing=closing):
+                            self._put(pending.featured.final_numbers())
+                    for files in pending.undrawn(closing=closing):
                         use = f"{files.prefix} {files.settings} {files.for_slider}"
                         self._put(files, series="" if files.final else use)
-                        self.uploader.wake()
+                        self._uploader.wake()
 
     def flush(self, *, briefly: bool = False) -> None:
         """Wait until MLflow has what was added, while it makes progress or only `briefly`."""
         deadline = time.monotonic() + PATIENCE
         self.draw()
         deadline = max(deadline, time.monotonic() + _WAIT_AFTER_DRAWING)
-        self.uploader.flush(until=deadline if briefly else None)
+        self._uploader.flush(until=deadline if briefly else None)
 
     def close(self, status: str = "FINISHED") -> None:
         """Add what is logged once per run, and end the run if it is ours. This does not wait."""
@@ -147,49 +158,50 @@ class RunLogger:
                 return
             self.is_closed = True
             self.draw(closing=True)
-            if self.ends_run and self._series:
+            if self.ends_run and self._pending:
                 with self._reporting_failure():
                     self._put(End(status=status, timestamp=_next_timestamp()))
-            self._series.clear()
+            self._pending.clear()
             self._queue.release()
-            self.uploader.close()
+            self._uploader.close()
+
+    def wait_until_closed(self) -> None:
+        self._uploader.wait_until_closed()
+
+    def wait_or_raise(self) -> None:
+        """For a command, after `close`: raise unless MLflow gets everything."""
+        self.wait_until_closed()
+        if error := self._uploader.run_error:
+            self._queue.discard()  # The command can be run again with the right id.
+            raise error
+        if problem := self._uploader.status.problem:
+            raise TrackingError(problem)
 
     def _wake(self) -> None:
-        self.uploader.wake()
+        self._uploader.wake()
         self._packer.wake()
         self._drawer.wake()
 
     def _pack(self) -> None:
-        for series in list(self._series.values()):
+        for pending in list(self._pending.values()):
             with self._reporting_failure():
-                if series.spool_evidence(self._queue):
-                    self.uploader.wake()
+                if pending.spool_evidence(self._queue):
+                    self._uploader.wake()
 
-    def _request_report(self, entry: Entry, options: LogOptions) -> None:
+    def _request_report(self, evaluation: LoggedEvaluation) -> None:
         """In case this job is killed before it writes its own."""
-        threshold, photos = options.score_threshold, entry.review.photos
-        earlier, name = self._reports.get(entry.key, (None, ""))
-        if earlier != (options, photos):
-            request = Report(
-                score_threshold=None if threshold is None else float(threshold),
-                photos=None if photos is None else str(photos.absolute()),
-                names_images=bool(options.evidence),
-                **entry.identity,
-            )
-            self._reports[entry.key] = (options, photos), self._queue.put(request)
+        request = evaluation.report_request()
+        wanted = request.score_threshold, request.photos, request.names_images
+        earlier, name = self._reports.get(evaluation.key, (None, ""))
+        if earlier != wanted:
+            self._reports[evaluation.key] = wanted, self._queue.put(request)
             if name:
                 self._queue.remove(name)
-
-    def _photos(self, result: Result, options: LogOptions) -> Path | None:
-        """A folder that has vanished since training began costs the photos, not the numbers."""
-        with self._reporting_failure():
-            return options.photos_to_embed(result.truth)
-        return None
 
     def _put(self, upload: Upload, *, series: str = "") -> None:
         self._queue.put(upload, series=series)
         if fault := self._queue.disk_fault:
-            self.uploader.status.warn(
+            self._uploader.status.warn(
                 f"The spool {self._queue.folder.parent} cannot be written ({fault}). What is "
                 "logged waits in memory, and is lost if this process ends before MLflow has it. "
                 "Make room, or set MLFLOW_DETMETRICS_SPOOL to a folder that can be written."
@@ -202,7 +214,9 @@ class RunLogger:
             yield
         except Exception as error:
             cause = without_credentials(repr(error), self.address.tracking_uri)
-            self.uploader.status.report_loss(f"Part of an evaluation could not be logged: {cause}.")
+            self._uploader.status.report_loss(
+                f"Part of an evaluation could not be logged: {cause}."
+            )
 
 
 def _next_timestamp() -> int:

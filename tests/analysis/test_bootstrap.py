@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import mlflow_detmetrics as dm
-from mlflow_detmetrics.analysis.bootstrap import draw_weights
-from mlflow_detmetrics.analysis.gate import Holder
-from mlflow_detmetrics.api.judging import challenge
+from mlflow_detmetrics.analysis.comparison.bootstrap import draw_weights
+from mlflow_detmetrics.gate.definition import Holder
+from mlflow_detmetrics.gate.judging import beats_holder
 from tests.support.reference import close_to
 from tests.support.scenes import a_truth, an_object, found_exactly, seeded_scene
 from tests.tracking.runs import a_result
@@ -122,7 +122,7 @@ def test_a_class_in_one_image_is_not_significant_and_wins_no_alias():
     assert (rare.low, rare.significant, common.low, common.significant) == (1, False, 1, True)
     for name, passed in (("class 0", False), ("class 1", True)):
         gate = dm.Gate("model", alias="champion", rank_by=f"AP/{name}", significant=True)
-        assert challenge(gate, finding, Holder("1", missing)).passed == passed
+        assert beats_holder(gate, finding, Holder("1", missing)).passed == passed
 
 
 def test_without_objects_there_is_no_verdict():

@@ -6,7 +6,7 @@ from hypothesis import given
 from pycocotools import mask as mask_api
 
 import mlflow_detmetrics as dm
-from mlflow_detmetrics.engine.protocol import CURVE_POINTS
+from mlflow_detmetrics.engine.protocols import CURVE_POINTS
 from tests.support.reference import close_to
 from tests.support.scenes import (
     a_detection,

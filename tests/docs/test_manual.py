@@ -9,7 +9,6 @@ import pytest
 from click.testing import CliRunner
 
 import mlflow_detmetrics as dm
-from mlflow_detmetrics.api.simulation import simulate_detections, simulate_truth
 from mlflow_detmetrics.cli import main
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -38,7 +37,7 @@ def commands(page):
 
 @pytest.fixture
 def example_files(store):
-    truth = simulate_truth()
+    truth, _ = dm.simulate()
     rows = zip(truth.image.tolist(), truth.label.tolist(), truth.boxes.T.tolist(), strict=True)
     data_set = {
         "images": [{"id": image.id, "file_name": image.name} for image in truth.images],
@@ -52,7 +51,7 @@ def example_files(store):
     for name, skill in (("predictions", 0.85), ("baseline", 0.6)):
         results = [
             {"image_id": image, "bbox": box, "score": score, "category_id": label}
-            for image, *box, score, label in simulate_detections(truth, skill, seed=0).tolist()
+            for image, *box, score, label in dm.simulate(skill)[1].tolist()
         ]
         Path(f"{name}.json").write_text(json.dumps(results))
     Path("weights.pt").write_bytes(b"simulated weights")

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from pycocotools import mask as mask_api
 
 import mlflow_detmetrics as dm
+from mlflow_detmetrics.shapes import MASKS
 from tests.support.reference import as_rle, assert_equals_pycocotools, close_to
 from tests.support.scenes import mask_scene, scene_from
 
@@ -60,11 +61,11 @@ def test_custom_settings(seed, thresholds, caps):
 
 
 def test_a_scene_that_is_decoded_in_many_batches(monkeypatch):
-    monkeypatch.setattr("mlflow_detmetrics.data.masks._CHARACTERS_PER_CHUNK", 10_000)
+    monkeypatch.setattr("mlflow_detmetrics.shapes.mask.column._CHARACTERS_PER_CHUNK", 10_000)
     result = check(
         mask_scene(1, images=30, objects=200, detections=2000), iou_thresholds=[0.1, 0.5]
     )
-    masks = result.predictions.require_masks()
+    masks = MASKS.of(result.predictions)
     assert len(masks.in_batches(np.arange(len(masks.area)))) > 1
 
 

@@ -11,12 +11,12 @@ from matplotlib.text import Text
 from PIL import Image
 
 import mlflow_detmetrics as dm
-from mlflow_detmetrics.api.result import Source
 from mlflow_detmetrics.report.plots.canvas import BLUE, to_png
 from mlflow_detmetrics.report.plots.confusion import plot_confusion_matrix
 from mlflow_detmetrics.report.plots.fonts import can_draw
 from mlflow_detmetrics.report.plots.pr_curves import plot_pr_curves
 from mlflow_detmetrics.report.plots.score_curves import plot_score_curves
+from mlflow_detmetrics.scoring.result import Source
 from tests.support.scenes import a_truth, an_object
 
 pytestmark = pytest.mark.filterwarnings("error:Glyph .* missing")

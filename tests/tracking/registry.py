@@ -4,9 +4,9 @@ import uuid
 from pathlib import Path
 
 import mlflow_detmetrics as dm
-from mlflow_detmetrics.api.evidence import pack_evidence
 from mlflow_detmetrics.tracking.delivery.sender import Sender
 from mlflow_detmetrics.tracking.delivery.uploads import Evidence, Numbers
+from mlflow_detmetrics.tracking.evidence.packing import pack_evidence
 from tests.tracking.runs import new_run
 
 
@@ -18,14 +18,14 @@ def a_run(client, *results):
     return run_id
 
 
-def add_evaluation(client, run_id, result, step, *, slots=("best", "last")):
+def add_evaluation(client, run_id, result, step, *, roles=("best", "last")):
     mean_ap, (truth, predictions) = result.summary["mAP"], pack_evidence(result)
     timestamp = len(client.get_metric_history(run_id, "val/mAP")) + 1
     common = {"prefix": "val", "step": step, "mean_ap": mean_ap, "timestamp": timestamp}
     common["fingerprint"] = result.truth.fingerprint
     numbers = Numbers(metrics={"mAP": mean_ap}, **common)
     sender = Sender(client, client.get_run(run_id), [numbers])
-    for upload in numbers, Evidence(slots=slots, truth=truth, predictions=predictions, **common):
+    for upload in numbers, Evidence(roles=roles, truth=truth, predictions=predictions, **common):
         sender.send(client.get_run(run_id), upload)
 
 

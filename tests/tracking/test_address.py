@@ -1,6 +1,10 @@
 import pytest
 
-from mlflow_detmetrics.tracking.address import current_address, public_uri, without_credentials
+from mlflow_detmetrics.tracking.client.address import (
+    current_address,
+    public_uri,
+    without_credentials,
+)
 
 
 @pytest.mark.parametrize(

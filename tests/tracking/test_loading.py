@@ -4,7 +4,7 @@ import mlflow
 import pytest
 
 import mlflow_detmetrics as dm
-from mlflow_detmetrics.tracking.artifacts import Artifacts
+from mlflow_detmetrics.tracking.client.artifacts import Artifacts
 from tests.support.server import gateway
 from tests.tracking.registry import a_run, add_evaluation
 from tests.tracking.runs import a_result, artifacts, new_run
@@ -13,12 +13,12 @@ FOLDER = "detmetrics/val/evidence"
 
 
 def found(run_id, step, **options):
-    """The step of a slot, and how many cats were found at it."""
+    """The step of a role, and how many cats were found at it."""
     result = dm.load(run_id, step=step, **options)
     return result.source.step, len(result.predictions)
 
 
-def test_the_slots_follow_the_run_and_a_resumed_run_keeps_them(store, monkeypatch):
+def test_the_kept_evidence_follows_the_run_and_survives_a_resume(store, monkeypatch):
     uploads, replace, run_id = [], Artifacts.replace, new_run(store)
 
     def counting(artifacts, path, content):
@@ -56,7 +56,7 @@ def test_a_prefix_is_given_whole_and_evidence_can_be_withheld(store):
 
 def test_a_slot_with_another_truth_brings_its_own(store):
     run_id = a_run(store, a_result(4))
-    add_evaluation(store, run_id, a_result(4), 0, slots=["checkpoint"])
+    add_evaluation(store, run_id, a_result(4), 0, roles=["checkpoint"])
     add_evaluation(store, run_id, a_result(1, images=9), 1)
 
     sizes = [len(dm.load(run_id, step=step).truth) for step in ("checkpoint", "best", "last")]
@@ -65,7 +65,7 @@ def test_a_slot_with_another_truth_brings_its_own(store):
 
 def test_the_best_follows_the_scalars_when_the_truth_changes_and_changes_back(store):
     run_id = a_run(store, a_result(4))
-    add_evaluation(store, run_id, a_result(images=9), 1, slots=[])
+    add_evaluation(store, run_id, a_result(images=9), 1, roles=[])
     add_evaluation(store, run_id, a_result(1), 2)
     assert found(run_id, "best") == (2, 1)
 
@@ -73,7 +73,7 @@ def test_the_best_follows_the_scalars_when_the_truth_changes_and_changes_back(st
 @pytest.mark.parametrize("step", [0, 1])
 def test_a_slot_that_lags_is_not_passed_off_as_current(store, step):
     run_id = a_run(store, a_result(1))
-    add_evaluation(store, run_id, a_result(3), step, slots=[])
+    add_evaluation(store, run_id, a_result(3), step, roles=[])
     for name in ("last", "best"):
         with pytest.raises(dm.InputError, match=rf"no evidence of step {step} \(mAP 0.75"):
             dm.load(run_id, step=name)
@@ -81,9 +81,9 @@ def test_a_slot_that_lags_is_not_passed_off_as_current(store, step):
 
 def test_a_file_that_is_not_what_its_tag_says_is_refused(store):
     run_id, tag = a_run(store, a_result(4)), "detmetrics.val.evidence.checkpoint"
-    add_evaluation(store, run_id, a_result(4), 0, slots=["checkpoint"])
+    add_evaluation(store, run_id, a_result(4), 0, roles=["checkpoint"])
     earlier = store.get_run(run_id).data.tags[tag]
-    add_evaluation(store, run_id, a_result(1), 0, slots=["checkpoint"])
+    add_evaluation(store, run_id, a_result(1), 0, roles=["checkpoint"])
     store.set_tag(run_id, tag, earlier)
     with pytest.raises(dm.InputError, match="has been replaced"):
         dm.load(run_id, step="checkpoint")

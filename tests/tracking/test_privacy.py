@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlflow_detmetrics as dm
-from mlflow_detmetrics.api.evidence import pack_evidence, unpack_evidence, with_step
 from mlflow_detmetrics.data.file_names import is_location, without_location
+from mlflow_detmetrics.tracking.evidence.packing import pack_evidence, unpack_evidence, with_step
 from tests.tracking.registry import a_run, some_weights, submit
 from tests.tracking.runs import artifacts, only_run, plugin, start_script
 

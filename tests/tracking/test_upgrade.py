@@ -67,8 +67,8 @@ def test_its_run_opens_and_resumes_and_its_champion_is_compared(store, run_relea
         gate = dm.Gate("pets", alias="champion")
         assert dm.register(gate, {run_id!r}, "weights.pt", step="checkpoint").alias_moved
     """)
-    slots = "checkpoint", "best", "last"
-    assert [dm.load(run_id, step=slot).source.step for slot in slots] == [0, 1, 2]
+    roles = "checkpoint", "best", "last"
+    assert [dm.load(run_id, step=role).source.step for role in roles] == [0, 1, 2]
     again = dm.register(gate, run_id, "weights.pt", step="checkpoint")
     assert (again.version, again.alias_moved) == (1, False)
     decisions = [submit(store, gate, a_result(found)) for found in (0, 2, 3)]
@@ -77,7 +77,7 @@ def test_its_run_opens_and_resumes_and_its_champion_is_compared(store, run_relea
 
     dm.log(a_result(2), run_id=run_id)
     dm.finish()
-    assert [dm.load(run_id, step=slot).source.step for slot in slots] == [0, 1, 3]
+    assert [dm.load(run_id, step=role).source.step for role in roles] == [0, 1, 3]
     assert history(store, run_id, "val/best/mAP")[-1] == (3, a_result(3).summary["mAP"])
     assert caption_of(run_id, "val_errors.png").endswith("step 0, the kept checkpoint")
     assert not warnings_in(caplog)
@@ -96,8 +96,8 @@ def test_its_spool_is_delivered_whole(remote_store, shared_server, run_release):
         with pytest.raises(dm.InputError, match="no evidence of step 1"):
             dm.load(run_id, step="checkpoint")
         assert sync().exit_code == 0
-        slots = "checkpoint", "best", "last"
-        assert [dm.load(run_id, step=slot).source.step for slot in slots] == [1, 2, 3]
+        roles = "checkpoint", "best", "last"
+        assert [dm.load(run_id, step=role).source.step for role in roles] == [1, 2, 3]
         assert dm.load(run_id, prefix="test/night").source.step == 0
         assert caption_of(run_id, "val_errors.png").endswith("step 1, the kept checkpoint")
     assert steps(remote_store, run_id) == picture_steps(remote_store, run_id) == [0, 1, 2, 3]

@@ -4,30 +4,30 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from ...hooks import hookimpl
+from ...hooks import built_in
 from ..autolog import Attachment
-from ..settings import Settings
+from ..options import AutologOptions
 from ..wrapping import Method
 
 PACKAGES = ("lightning.pytorch", "pytorch_lightning")
 
 
-@hookimpl
+@built_in
 def detmetrics_attach(attachment: Attachment) -> None:
     def wrap_trainer(package: ModuleType) -> None:
         for method in ("fit", "validate", "test"):
-            attachment.wrap(package.Trainer, method, partial(_with_callback, attachment.settings))
+            attachment.wrap(package.Trainer, method, partial(_with_callback, attachment.options))
 
     for package in PACKAGES:
         attachment.when_imported(package, wrap_trainer)
 
 
 def _with_callback(
-    settings: Settings, run: Method, trainer: Any, /, *args: Any, **kwargs: Any
+    options: AutologOptions, run: Method, trainer: Any, /, *args: Any, **kwargs: Any
 ) -> Any:
     from .callback import AutologCallback
 
-    callback = AutologCallback(settings)
+    callback = AutologCallback(options)
     trainer.callbacks = [callback, *trainer.callbacks]
     try:
         return run(trainer, *args, **kwargs)

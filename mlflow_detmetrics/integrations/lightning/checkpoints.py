@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 from typing import Any
 
-from ..checkpoints import Checkpoints
+from ..recorder import Recorder
 from ..weights import sampled
 from ..wrapping import Method, wrap
 
@@ -17,7 +17,7 @@ def best_path(trainer: Any) -> str | None:
     return next((each.last_model_path for each in savers if each.last_model_path), None)
 
 
-def watching_saves(trainer: Any, checkpoints: Checkpoints) -> AbstractContextManager[Any]:
+def watching_saves(trainer: Any, recorder: Recorder) -> AbstractContextManager[Any]:
     """No hook is told the path, or sees the weights after every other hook has had its turn."""
 
     def save_checkpoint(
@@ -27,6 +27,6 @@ def watching_saves(trainer: Any, checkpoints: Checkpoints) -> AbstractContextMan
         weights = sampled(checkpoint.get("state_dict", {}).items(), trainer.global_step)
         save(checkpoint, filepath, *args, **kwargs)
         if str(filepath) == best_path(trainer):
-            checkpoints.saved_best(filepath, weights)
+            recorder.saved_best(filepath, weights)
 
     return wrap(trainer.strategy, "save_checkpoint", save_checkpoint)

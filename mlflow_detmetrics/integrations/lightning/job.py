@@ -8,13 +8,13 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from ...tracking.address import Address, current_address
+from ...tracking.client.address import Address, current_address
+from ..options import AutologOptions
 from ..recorder import Recorder
-from ..settings import Settings
-from ..weights import Weights, weights_of
+from ..weights import Weights
 from ..wrapping import Method, wrap
+from .batches import BatchReader, Extract
 from .checkpoints import best_path, watching_saves
-from .evaluation import Evaluation, Extract
 from .pixels import OriginalPixels
 from .trainer import class_names, evaluation_loops, logger_address, logger_step
 
@@ -29,19 +29,21 @@ class Job:
         has_fitted: For the callback to set. The tuner's trial fits never get that far.
     """
 
-    def __init__(self, trainer: Any, settings: Settings, parent_address: Address | None) -> None:
+    def __init__(
+        self, trainer: Any, options: AutologOptions, parent_address: Address | None
+    ) -> None:
         self.has_fitted = False
         self._trainer, self._parent_address = trainer, parent_address
-        self._recorder = Recorder("Lightning", settings)
+        self._recorder = Recorder("Lightning", options)
         self._recorder.own_run_id = getattr(trainer.state, _OWN_RUN, None)
         self._recorder.is_distributed = trainer.world_size > 1
-        self._recorder.find_run = self._address
+        self._recorder.find_run = self._run
         self._pixels, self._undo = OriginalPixels(), ExitStack()
-        self._evaluation: Evaluation | None = None
+        self._reader: BatchReader | None = None
         self._weights: Weights | None = None
         self._is_finished = False
         if trainer.state.fn == "fit":
-            self._undo.enter_context(watching_saves(trainer, self._recorder.checkpoints))
+            self._undo.enter_context(watching_saves(trainer, self._recorder))
         if trainer.strategy.launcher and multiprocessing.parent_process():
             threading._register_atexit(self._fail_if_unfinished)  # type: ignore[attr-defined]
 
@@ -58,7 +60,7 @@ class Job:
             self._undo.enter_context(wrap(loop, "run", partial(run_and_join, loop)))
 
     def check_gate(self) -> None:
-        if self._recorder.settings.gate:
+        if self._recorder.options.gate:
             with self._recorder.guard():
                 self._recorder.class_names = class_names(self._trainer)
             self._recorder.check_gate(self._recorder.class_names)
@@ -68,42 +70,38 @@ class Job:
             return
         self._recorder.begin_evaluation()
         with self._recorder.guard():
-            self._evaluation = Evaluation(
+            self._reader = BatchReader(
                 self._trainer, self._recorder, self._pixels, extract, box_format
             )
 
     def begin_batch(self, batch: Any, loader: int) -> None:
         trainer = self._trainer
         # Only now, because a callback that averages weights swaps them in after the start.
-        if self._evaluation and self._weights is None and trainer.state.fn == "fit":
-            self._weights = weights_of(trainer.lightning_module, trainer.global_step)
-        self._tell(lambda evaluation: evaluation.begin_batch(batch, loader))
+        if self._reader and self._weights is None and trainer.state.fn == "fit":
+            self._weights = Weights.of(trainer.lightning_module, trainer.global_step)
+        self._tell(lambda reader: reader.begin_batch(batch, loader))
 
     def end_batch(self, outputs: Any, batch: Any) -> None:
-        self._tell(lambda evaluation: evaluation.read_outputs(outputs, batch))
+        self._tell(lambda reader: reader.read_outputs(outputs, batch))
 
     def end_batches(self) -> None:
-        self._tell(Evaluation.end_batches)
+        self._tell(BatchReader.end_batches)
 
     def end_evaluation(self) -> None:
         if self._trainer.sanity_checking:
             return
-        self._tell(Evaluation.end)
-        self._close_evaluation()
-        step, run_id, tracking_uri = None, None, None
+        self._tell(BatchReader.end)
+        self._close_reader()
+        step = None
         with self._recorder.guard():
             self._recorder.class_names = class_names(self._trainer)
             step = logger_step(self._trainer)
-            if address := self._address():
-                run_id, tracking_uri = address.run_id, address.tracking_uri
         weights, self._weights = self._weights, None
-        self._recorder.end_evaluation(
-            step, run_id=run_id, tracking_uri=tracking_uri, weights=weights
-        )
+        self._recorder.end_evaluation(step, weights=weights)
 
     def finish(self, *, failed: bool) -> None:
         self._is_finished = True
-        self._close_evaluation()
+        self._close_reader()
         self._undo.close()
         if self.has_fitted and not failed:
             self._recorder.end_training(best_path(self._trainer))
@@ -111,23 +109,24 @@ class Job:
             self._recorder.finish(failed=failed)
         setattr(self._trainer.state, _OWN_RUN, self._recorder.own_run_id)
 
-    def _address(self) -> Address | None:
+    def _run(self) -> tuple[str | None, str | None]:
         """The logger's run, else the active one, here or in the process that spawned this one."""
         known = (logger_address(self._trainer), current_address(), self._parent_address)
-        return next((each for each in known if each and each.run_id), None)
+        runs = ((each.run_id, each.tracking_uri) for each in known if each and each.run_id)
+        return next(runs, (None, None))
 
-    def _tell(self, event: Callable[[Evaluation], None]) -> None:
-        if self._evaluation:
+    def _tell(self, event: Callable[[BatchReader], None]) -> None:
+        if self._reader:
             with self._recorder.guard():
-                event(self._evaluation)
+                event(self._reader)
 
-    def _close_evaluation(self) -> None:
-        self._tell(Evaluation.close)
-        self._evaluation = None
+    def _close_reader(self) -> None:
+        self._tell(BatchReader.close)
+        self._reader = None
 
     def _fail_if_unfinished(self) -> None:
         """For the exit of a spawned process: Lightning calls `on_exception` in the parent only."""
         if not self._is_finished:
-            # The parent sends it once another rank has exited, and it would cut the delivery short.
+            # The parent sends it once another rank has exited, and it would cut the uploads short.
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             self.finish(failed=True)

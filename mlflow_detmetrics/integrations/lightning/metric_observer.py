@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...data.per_image import PerImage
+from ...inputs.batches.per_image import PerImage
+from ...shapes import MASKS, ShapeKind, shape_kind
 from .pixels import Detections
 
 
@@ -16,7 +17,7 @@ def box_format_of(module: Any) -> str:
 
 
 def scores_masks(module: Any) -> bool:
-    return any("segm" in metric.iou_type for metric in _metrics_in(module))
+    return any(MASKS.name in metric.iou_type for metric in _metrics_in(module))
 
 
 @dataclass
@@ -51,14 +52,14 @@ class MetricObserver:
         self._class.update = self
         self._is_closed = False
 
-    def take(self) -> dict[str, Detections]:
-        """By IoU type, the new updates of the first metric among those that saw most images."""
+    def take(self) -> dict[ShapeKind, Detections]:
+        """By kind of shape, the new updates of the first of the metrics that saw most images."""
         updates, self._updates = self._updates.values(), {}
-        taken: dict[str, Detections] = {}
+        taken: dict[ShapeKind, Detections] = {}
         for each in sorted(updates, key=lambda each: -len(each.predictions)):
             for iou_type in each.metric.iou_type:
                 found = Detections(each.predictions, each.targets, each.metric.box_format)
-                taken.setdefault(iou_type, found)
+                taken.setdefault(shape_kind(iou_type), found)
         return taken
 
     def close(self) -> None:

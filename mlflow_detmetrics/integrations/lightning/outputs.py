@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ...data.per_image import PerImage, as_dicts, is_image
+from ...inputs.batches.per_image import PerImage, as_dicts, is_image
+from ...shapes import SHAPE_KINDS, ShapeKind
 
 _BOX_KEYS = {"boxes", "bboxes", "bbox", "gt_boxes", "gt_bboxes", "pred_boxes"}
-_SHAPE_KEYS = {"bbox": "boxes", "segm": "masks", "keypoints": "keypoints"}
 
 
 def find_detections(outputs: Any) -> tuple[PerImage, PerImage] | None:
@@ -17,9 +17,7 @@ def find_detections(outputs: Any) -> tuple[PerImage, PerImage] | None:
     if not isinstance(parts, list | tuple):
         return None
     lists = [as_dicts(part, "outputs") for part in parts if _is_list_of_images(part)]
-    lists = [
-        each for each in lists if all("labels" in image for image in each) and iou_types_in(each)
-    ]
+    lists = [each for each in lists if all("labels" in image for image in each) and shapes_in(each)]
     # An empty Detections has scores whichever side it is on, so it is the rows that tell.
     ranked = sorted(lists, key=_evidence_of_scores, reverse=True)
     evidence = list(map(_evidence_of_scores, ranked))
@@ -33,10 +31,9 @@ def _evidence_of_scores(images: PerImage) -> int:
     return 2 if any(0 not in np.shape(image["scores"]) for image in images) else 1
 
 
-def iou_types_in(images: PerImage) -> list[str]:
-    """The types whose shapes every image has."""
-    keys = [image if isinstance(image, Mapping) else {} for image in images]
-    return [kind for kind, key in _SHAPE_KEYS.items() if all(key in each for each in keys)]
+def shapes_in(images: PerImage) -> list[ShapeKind]:
+    """The kinds of shape that every image has."""
+    return [kind for kind in SHAPE_KINDS.values() if all(kind.key in image for image in images)]
 
 
 def mentions_boxes(value: Any, depth: int = 4) -> bool:

@@ -1,19 +1,18 @@
 """Takes shapes back to the original image, where targets have DETR's `orig_size` and `size`."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...data.arrays import FloatArray
-from ...data.boxes import to_xywh
-from ...data.padding import blank
-from ...data.per_image import PerImage, stated_format
-from ...data.tensors import to_numpy
+from ...arrays.tensors import to_numpy
+from ...data.boxes import LARGEST_FRACTION, to_xywh
+from ...inputs.batches.padding import blank
+from ...inputs.batches.per_image import PerImage, stated_format
+from ...shapes import BOXES, ShapeKind
+from ...shapes.resizing import Resize
 
-_LARGEST_FRACTION = 1.5  # A box can reach over the edge.
 _Image = Mapping[str, Any]
-_Scale = Callable[[_Image, str, FloatArray], _Image]
 
 
 class Detections(NamedTuple):
@@ -41,61 +40,71 @@ class OriginalPixels:
         self._are_fractions, self._predicts_fractions = True, False
         self._knows_units = False
 
-    def cannot_convert_yet(self, detections: Detections, iou_type: str) -> bool:
+    def cannot_convert_yet(self, detections: Detections, shape: ShapeKind) -> bool:
         """Whether the batch is to be scaled, while no target has yet shown what units it is in."""
         targets = detections.targets
-        if self._knows_units or not targets or iou_type == "segm":
+        if self._knows_units or not targets or shape.is_raster:
             return False
         is_scaled = all("orig_size" in target and "boxes" in target for target in targets)
         return is_scaled and not _largest_coordinate(targets)
 
-    def convert(self, detections: Detections, iou_type: str) -> Detections:
+    def convert(self, detections: Detections, shape: ShapeKind) -> Detections:
         predictions, targets, box_format = detections
         if not targets or len(targets) != len(predictions):
             return detections
-        if iou_type == "segm":
-            found = list(map(_with_original_masks, predictions, targets))
-            wanted = [
-                _with_original_masks(_with_original_area(_marked(each)), each) for each in targets
-            ]
+        targets = list(map(_with_original_area, targets))
+        if shape.is_raster:
+            found = [_rasters(*pair, shape) for pair in zip(predictions, targets, strict=True)]
+            wanted = [_rasters(_marked(target), target, shape) for target in targets]
             return Detections(found, wanted, box_format)
         has_sizes = all("orig_size" in target for target in targets)
-        if (largest := _largest_coordinate(targets)) > 0:
-            self._are_fractions, self._knows_units = largest <= _LARGEST_FRACTION, True
+        if largest := _largest_coordinate(targets):
+            self._are_fractions, self._knows_units = largest <= LARGEST_FRACTION, True
             self.lacks_sizes = self._are_fractions and not has_sizes
         if not has_sizes:
             return detections
-        if (largest := _largest_coordinate(predictions)) > 0:
-            self._predicts_fractions = largest <= _LARGEST_FRACTION
-        scaled = _scaled_with_poses if iou_type == "keypoints" else _scaled
-        pairs = [
-            self._image(*pair, box_format, scaled)
-            for pair in zip(predictions, targets, strict=True)
-        ]
-        return Detections([pair[0] for pair in pairs], [pair[1] for pair in pairs], "xywh")
-
-    def _image(
-        self, prediction: _Image, target: _Image, box_format: str, scaled: _Scale
-    ) -> tuple[_Image, _Image]:
-        original, gain = _width_and_height(target["orig_size"]), _gain(target)
-        target = _with_original_area(target)
-        if not self._are_fractions:
-            return scaled(prediction, box_format, gain), scaled(target, box_format, gain)
-        if self._predicts_fractions:
-            return scaled(prediction, box_format, original), scaled(target, box_format, original)
-        # DETR's way: the predictions are post-processed, and the targets are as the loss has them.
-        return scaled(prediction, "xyxy", np.ones(2)), scaled(target, "cxcywh", original)
+        if largest := _largest_coordinate(predictions):
+            self._predicts_fractions = largest <= LARGEST_FRACTION
+        found, wanted = [], []
+        for prediction, target in zip(predictions, targets, strict=True):
+            resize = _resize(target, otherwise=target["orig_size"])
+            resize = Resize(resize.original, (1, 1)) if self._are_fractions else resize
+            if self._are_fractions and not self._predicts_fractions:
+                # DETR's way: predictions are post-processed, and targets are as the loss has them.
+                found.append(_scaled(prediction, shape, "xyxy", Resize((1, 1), (1, 1))))
+                wanted.append(_scaled(target, shape, "cxcywh", resize))
+            else:
+                found.append(_scaled(prediction, shape, box_format, resize))
+                wanted.append(_scaled(target, shape, box_format, resize))
+        return Detections(found, wanted, "xywh")
 
 
-def _gain(target: _Image) -> FloatArray:
-    original = _width_and_height(target["orig_size"])
-    return original / _width_and_height(target.get("size", original[::-1]))
+def _resize(target: _Image, *, otherwise: Any) -> Resize:
+    """`otherwise` stands in for a `size` that is not given."""
+    sizes = target["orig_size"], target.get("size", otherwise)
+    return Resize(*(to_numpy(size).astype(np.float64).reshape(2)[::-1] for size in sizes))
 
 
 def _with_original_area(target: _Image) -> _Image:
     if target.get("area") is None or "orig_size" not in target:
         return target
-    return {**target, "area": to_numpy(target["area"]) * _gain(target).prod()}
+    return {**target, "area": _resize(target, otherwise=target["orig_size"]).areas(target["area"])}
+
+
+def _scaled(image: _Image, shape: ShapeKind, box_format: str, resize: Resize) -> _Image:
+    rows = to_numpy(image["boxes"])
+    boxes = to_xywh(rows if rows.size else rows.reshape(0, 4), stated_format(image, box_format)).T
+    given = {**image, "boxes": boxes, "box_format": "xywh"}
+    return given | {kind.key: kind.to_original(given[kind.key], resize) for kind in {BOXES, shape}}
+
+
+def _rasters(image: _Image, target: _Image, shape: ShapeKind) -> _Image:
+    """Without its boxes, which rasters do not need, and which may be in other units."""
+    kept = {key: value for key, value in image.items() if key != "boxes"}
+    if "orig_size" in target and shape.key in image:
+        resize = _resize(target, otherwise=(np.inf, np.inf))
+        kept[shape.key] = shape.to_original(image[shape.key], resize)
+    return kept
 
 
 def _marked(target: _Image) -> _Image:
@@ -104,48 +113,6 @@ def _marked(target: _Image) -> _Image:
     if boxes.shape != (labels.size, 4) or not (is_padding := blank(boxes)).any():
         return target
     return {**target, "labels": np.where(is_padding, -1, labels.ravel().astype(np.int64))}
-
-
-def _with_original_masks(image: _Image, target: _Image) -> _Image:
-    """Without its boxes, which masks do not need, and which may be in other units."""
-    kept = {key: value for key, value in image.items() if key != "boxes"}
-    if "orig_size" in target and "masks" in image:
-        kept["masks"] = _stretched(image["masks"], target)
-    return kept
-
-
-def _stretched(masks: Any, target: _Image) -> Iterator[Any]:
-    """One at a time, by nearest neighbour. What lies beyond the target's `size` is padding."""
-    original = _width_and_height(target["orig_size"])
-    resized = _width_and_height(target.get("size", (np.inf, np.inf)))
-    for mask in masks:
-        if isinstance(mask, Mapping) or np.array_equal(given := np.shape(mask)[:-3:-1], original):
-            yield mask
-            continue
-        filled = resized if (resized <= given).all() else given
-        columns, rows = (
-            ((np.arange(pixels) + 0.5) * cells / pixels).astype(int)
-            for pixels, cells in zip(original, filled, strict=True)
-        )
-        yield to_numpy(mask).take(columns, axis=-1).take(rows, axis=-2)
-
-
-def _scaled_with_poses(image: _Image, box_format: str, gain: FloatArray) -> _Image:
-    points = np.array(to_numpy(image["keypoints"]), np.float64)
-    if points.size:
-        points = points if points.ndim == 3 else points.reshape(len(points), -1, 3)
-        points[..., :2] *= gain
-    return {**_scaled(image, box_format, gain), "keypoints": points}
-
-
-def _scaled(image: _Image, box_format: str, gain: FloatArray) -> _Image:
-    rows = to_numpy(image["boxes"])
-    boxes = to_xywh(rows if rows.size else rows.reshape(0, 4), stated_format(image, box_format)).T
-    return {**image, "boxes": boxes * np.tile(gain, 2), "box_format": "xywh"}
-
-
-def _width_and_height(size: Any) -> FloatArray:
-    return to_numpy(size).astype(np.float64).reshape(2)[::-1]
 
 
 def _largest_coordinate(images: PerImage) -> float:

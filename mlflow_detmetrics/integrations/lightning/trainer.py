@@ -5,8 +5,8 @@ from typing import Any
 
 from torch.utils.data import DistributedSampler
 
-from ...data.class_names import ClassNames
-from ...tracking.address import Address, current_address
+from ...inputs.joining.class_names import ClassNames
+from ...tracking.client.address import Address, current_address
 
 _NAME_ATTRIBUTES = ("class_names", "id2label", "classes")
 

@@ -4,11 +4,11 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ...hooks import hookimpl
+from ...hooks import built_in
 from ..autolog import Attachment
 
 
-@hookimpl
+@built_in
 def detmetrics_attach(attachment: Attachment) -> None:
     attachment.when_imported("transformers.trainer", lambda module: _attach(attachment, module))
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sized
 from contextlib import AbstractContextManager
 from typing import Any
 
-from ...data.per_image import PerImage
 from ...errors import InputError
+from ...inputs.batches.per_image import PerImage
 from ..recorder import Recorder
 from ..wrapping import Method, wrap
 from .detr import read_detr_batch
@@ -14,7 +14,7 @@ Inputs = Mapping[str, Any]
 Convert = Callable[[Inputs, Any], tuple[PerImage, PerImage | None]]
 
 
-class Evaluation:
+class BatchReader:
     """Hands the batches of one evaluation loop to a recorder."""
 
     def __init__(
@@ -43,21 +43,15 @@ class Evaluation:
         with model.register_forward_hook(lambda _model, _args, output: outputs.append(output)):
             returned = step(model, inputs, *args, **kwargs)
         with self._recorder.guard():
-            self._add(*self._read(whole, outputs[-1]))
+            self._recorder.update(self._split, *self._read(whole, outputs[-1]), self._box_format)
         return returned
 
     def _read(self, inputs: Inputs, outputs: Any) -> tuple[PerImage, PerImage | None]:
         if outputs is None:
             raise InputError("The prediction step ran no model(...). Call that, not its forward.")
         if self._convert is None:
-            return read_detr_batch(inputs, outputs, self._trainer.model, self._recorder.say_once)
+            return read_detr_batch(inputs, outputs, self._trainer.model, self._recorder.warn)
         return self._convert(inputs, outputs)
-
-    def _add(self, predictions: PerImage, targets: PerImage | None) -> None:
-        iou_type = self._recorder.settings.iou_type or "bbox"
-        self._recorder.update(
-            self._split, predictions, targets, self._box_format, iou_type=iou_type
-        )
 
 
 def _length(dataset: Any) -> int | None:

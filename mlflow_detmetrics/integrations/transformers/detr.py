@@ -10,8 +10,10 @@ from typing import Any
 
 import torch
 
-from ...data.per_image import PerImage
 from ...errors import InputError
+from ...inputs.batches.per_image import PerImage
+from ...shapes import BOXES
+from ...shapes.resizing import Resize
 
 _CURE = "Give the Trainer a TrainerCallback(convert) that returns predictions and targets."
 # The image processors of these keep 100 detections. The others keep as many as there are queries.
@@ -51,11 +53,17 @@ def read_detr_batch(
             resized = _extent(masks[at]).minimum(labelled)
         if reads_mask and not resized.equal(labelled):
             say(_FRAMES_DIFFER)
-        gain = original / resized
-        frame = original if reads_mask else labelled * gain
-        image = {"image_id": labels.get("image_id")}
-        predictions.append({**image, **found, "boxes": _scaled(found["boxes"], frame)})
-        targets.append({**image, **_target(labels, labelled * gain, gain)})
+        canvas = Resize(original.numpy(), (resized / labelled).numpy())
+        frame = Resize(canvas.original, (1, 1)) if reads_mask else canvas
+        image, area = {"image_id": labels.get("image_id")}, labels.get("area")
+        predictions.append({**image, **found, "boxes": BOXES.to_original(found["boxes"], frame)})
+        target = {
+            "boxes": BOXES.to_original(labels["boxes"], canvas),
+            "labels": labels["class_labels"],
+            "area": None if area is None else Resize(canvas.original, resized.numpy()).areas(area),
+            "iscrowd": labels.get("iscrowd"),
+        }
+        targets.append(image | target)
     return predictions, targets
 
 
@@ -85,16 +93,6 @@ def _checked(labels: Mapping[str, Any]) -> Mapping[str, Any]:
     return labels
 
 
-def _target(labels: Mapping[str, Any], frame: Any, gain: Any) -> dict[str, Any]:
-    area = labels.get("area")  # In resized pixels.
-    return {
-        "boxes": _scaled(labels["boxes"], frame),
-        "labels": labels["class_labels"],
-        "area": None if area is None else area.cpu().double() * gain.prod(),
-        "iscrowd": labels.get("iscrowd"),
-    }
-
-
 def _size_without_zeros(pixels: Any, original: Any, labelled: Any) -> Any:
     """The resized image's size, where no mask tells it. Padding is exactly 0."""
     size = _extent(pixels.ne(0).any(0)).minimum(labelled)
@@ -114,7 +112,3 @@ def _extent(mask: Any) -> Any:
 
 def _size(height_and_width: Any) -> Any:
     return torch.as_tensor(height_and_width).cpu().double().flip(0)
-
-
-def _scaled(fractions: Any, size: Any) -> Any:
-    return fractions.cpu().double().reshape(-1, 4) * size.repeat(2)

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import transformers
 
-from ...data.class_names import ClassNames
-from ...tracking.address import current_address
+from ...inputs.joining.class_names import ClassNames
+from ...tracking.client.address import current_address
 from ...tracking.keys import key_part
 from ..recorder import Recorder
-from ..weights import Weights, weights_of
-from .batches import Convert, Evaluation
+from ..weights import Weights
+from .batches import BatchReader, Convert
 from .detr import detector_in
 
 # What a checkpoint holds only so that training can resume.
@@ -43,6 +43,7 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
     ) -> None:
         self._recorder, self._convert, self._box_format = recorder, convert, box_format
         self._run_id: str | None = None
+        recorder.find_run = self._run
         self._is_training = self._has_trained = self._logger_owns_run = False
         self._has_watched = False
         self._unlogged: _Unlogged | None = None
@@ -72,7 +73,7 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
         if self._is_training and Path(folder).name == f"checkpoint-{step}":
             self._last_saved = folder
             if trainer.args.metric_for_best_model is None or trainer.state.best_global_step == step:
-                self._recorder.checkpoints.saved_best(folder, weights_of(trainer.model, step))
+                self._recorder.saved_best(folder, Weights.of(trainer.model, step))
 
     @contextmanager
     def evaluating(self, trainer: Any, loader: Any, metric_key_prefix: str) -> Iterator[None]:
@@ -85,10 +86,10 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
         self._logger_owns_run = any(getattr(each, "_auto_end_run", False) for each in callbacks)
         self._has_watched = True
         split = _split(metric_key_prefix)
-        evaluation = Evaluation(trainer, loader, split, recorder, self._convert, self._box_format)
-        with evaluation.observed():
+        reader = BatchReader(trainer, loader, split, recorder, self._convert, self._box_format)
+        with reader.observed():
             yield
-        weights = weights_of(trainer.model, step) if self._is_training else None
+        weights = Weights.of(trainer.model, step) if self._is_training else None
         self._unlogged = _Unlogged(step, weights)
 
     def on_epoch_begin(self, *_args: Any, **_kwargs: Any) -> None:
@@ -96,7 +97,7 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
 
     def on_evaluate(self, *_args: Any, **_kwargs: Any) -> None:
         if not self._has_watched:
-            self._recorder.say_once("Nothing is logged: Trainer.evaluation_loop was not called.")
+            self._recorder.warn("Nothing is logged: Trainer.evaluation_loop was not called.")
         self._log()
         if not self._is_training:
             self._recorder.finish()
@@ -107,7 +108,10 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
         if self._unlogged is not None:
             (step, weights), self._unlogged = self._unlogged, None
             self._choose_run()
-            self._recorder.end_evaluation(step, run_id=self._run_id, weights=weights)
+            self._recorder.end_evaluation(step, weights=weights)
+
+    def _run(self) -> tuple[str | None, None]:
+        return self._run_id, None
 
     def _choose_run(self) -> None:
         # Once it has ended its run, the Trainer's logger opens a stray one for what follows.

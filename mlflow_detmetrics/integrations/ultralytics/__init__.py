@@ -4,31 +4,32 @@ import sys
 from collections.abc import Callable
 from contextvars import ContextVar
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from ...hooks import hookimpl
-from ...tracking.address import current_address
+from ...hooks import built_in
+from ...tracking.client.address import current_address
 from ..autolog import Attachment
+from ..options import AutologOptions
 from ..recorder import Recorder
-from ..settings import Settings
 from ..weights import Weights
 from ..wrapping import Method
-from .batches import IOU_TYPES, Validation
+from .batches import SHAPES, Validation
 
 
 @dataclass
 class _Training:
     trainer: Any
     recorder: Recorder
+    best: Weights | None = None
     has_ended: bool = False
 
 
 _training: ContextVar[_Training | None] = ContextVar("training", default=None)
 
 
-@hookimpl
+@built_in
 def detmetrics_attach(attachment: Attachment) -> None:
     def wrap_trainer(module: Any) -> None:
         attachment.wrap(module.BaseTrainer, "train", partial(_train, attachment))
@@ -49,11 +50,11 @@ def _recorder(attachment: Attachment) -> Recorder:
 
 def _train(attachment: Attachment, train: Method, trainer: Any) -> Any:
     recorder = _recorder(attachment)
-    if trainer.args.task in IOU_TYPES:
+    if trainer.args.task in SHAPES:
         recorder.check_gate(trainer.data.get("names"))
     with recorder.guard():
         if trainer.ddp:  # Fresh processes do the training. They get a pickle of the callbacks.
-            trainer.callbacks["mlflow_detmetrics"] = [_AutologOnArrival(attachment.settings)]
+            trainer.callbacks["mlflow_detmetrics"] = [_AutologOnArrival(attachment.options)]
     token = _training.set(_Training(trainer, recorder))
     try:
         return train(trainer)
@@ -66,10 +67,11 @@ def _run_callbacks(run_callbacks: Method, trainer: Any, event: str) -> Any:
     if training := _training.get():
         recorder = training.recorder
         if event == "on_model_save" and trainer.best_fitness == trainer.fitness:
-            recorder.checkpoints.saved_best(trainer.best, Weights(trainer.epoch))
+            training.best = Weights(trainer.epoch)
+            recorder.saved_best(trainer.best, training.best)
         elif event == "on_train_end":
             training.has_ended = True
-            recorder.end_training(str(trainer.best) if trainer.best.exists() else None)
+            recorder.end_training(trainer.best if trainer.best.exists() else None)
         elif event == "teardown":
             recorder.finish(failed=not training.has_ended)
     return run_callbacks(trainer, event)
@@ -88,9 +90,8 @@ def _validate(
     if validator is trainer.validator and str(kwargs.get("model")) == str(trainer.best):
         # The closing validation. Its epoch is on the curve already, but only this one is of
         # best.pt itself, which is saved in half precision.
-        best = recorder.checkpoints.best
-        step = None if best is None else best.step
-        return _record(run, validator, recorder, step, weights=best, shown=False)
+        step = training.best.step if training.best else None
+        return _record(run, validator, recorder, step, weights=training.best, shown=False)
     epoch = getattr(trainer, "epoch", None)
     is_of_epoch = validator is trainer.validator and epoch is not None
     return _record(
@@ -99,34 +100,35 @@ def _validate(
 
 
 def _record(
-    run: Callable[[], Any], validator: Any, recorder: Recorder, step: int | None, **options: Any
+    run: Callable[[], Any], validator: Any, recorder: Recorder, step: int | None, **given: Any
 ) -> Any:
     """Run a validation and log it. Every rank comes through here."""
-    if obstacle := _obstacle(validator.args.task, recorder.settings):
+    if obstacle := _obstacle(validator.args.task, recorder.options):
         if validator.args.task != "classify":
-            recorder.say_once(f"The task {validator.args.task!r} is not logged: {obstacle}.")
+            recorder.warn(f"The task {validator.args.task!r} is not logged: {obstacle}.")
         return run()
     with Validation(validator, recorder).observed():
         stats = run()
-    recorder.end_evaluation(step, **options)
+    recorder.end_evaluation(step, **given)
     return stats
 
 
-def _obstacle(task: str, settings: Settings) -> str | None:
-    if task not in IOU_TYPES:
+def _obstacle(task: str, options: AutologOptions) -> str | None:
+    if task not in SHAPES:
         return "only upright boxes, instance masks and poses can be scored"
-    if settings.iou_type not in (None, *IOU_TYPES[task]):
-        return f"it predicts nothing for iou_type {settings.iou_type!r}. Leave that option out"
+    if options.shape and options.shape not in SHAPES[task]:
+        return f"it predicts nothing for iou_type {options.shape.name!r}. Leave that option out"
     return None
 
 
 class _AutologOnArrival:
     """Turns `autolog` on in the process that unpickles it, before its trainer is made."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = copy(settings)
+    def __init__(self, options: AutologOptions) -> None:
+        self.options = copy(options)
         if not sys.modules["ultralytics.utils"].SETTINGS["mlflow"]:  # Else it opens a run there.
-            self.settings.run_id = current_address(settings.run_id).run_id
+            run_id = current_address(options.log.run_id).run_id
+            self.options.log = replace(options.log, run_id=run_id)
 
-    def __setstate__(self, state: dict[str, Settings]) -> None:
-        Attachment(state["settings"]).attach()
+    def __setstate__(self, state: dict[str, AutologOptions]) -> None:
+        Attachment(state["options"]).attach()

@@ -1,21 +1,38 @@
 """Reads the batches of an Ultralytics validator, in the original images' pixels."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ...data.arrays import Array
+from ...arrays import Array
 from ...data.file_names import short_names
-from ...data.letterbox import Letterbox
-from ...data.polygons import encode_polygon
-from ...engine.settings import make_protocol
+from ...engine.options import make_protocol
+from ...shapes import BOXES, MASKS, POSES, ShapeKind
+from ...shapes.mask.polygons import encode_polygon
+from ...shapes.resizing import Letterbox
 from ..recorder import Recorder
 from ..wrapping import Method, wrap
 
-IOU_TYPES = {"detect": ["bbox"], "segment": ["bbox", "segm"], "pose": ["bbox", "keypoints"]}
+SHAPES: dict[str, list[ShapeKind]] = {
+    "detect": [BOXES],
+    "segment": [BOXES, MASKS],
+    "pose": [BOXES, POSES],
+}
+# From one image's output, on the canvas.
+_PREDICTED: dict[ShapeKind, Callable[[Any], Any]] = {
+    BOXES: lambda found: found["bboxes"],
+    MASKS: lambda found: found["masks"],
+    POSES: lambda found: found["keypoints"][..., :2],
+}
+# From one image's label, which is in fractions, and the image's width and height.
+_LABELLED: dict[ShapeKind, Callable[[Any, Any], Any]] = {
+    BOXES: lambda label, size: _corners(label["bboxes"]) * np.tile(size, 2),
+    MASKS: lambda label, size: [encode_polygon(p * size, size[::-1]) for p in label["segments"]],
+    POSES: lambda label, size: label["keypoints"] * (*size, 1),
+}
 
 
 class Validation:
@@ -23,7 +40,7 @@ class Validation:
 
     def __init__(self, validator: Any, recorder: Recorder) -> None:
         self._validator, self._recorder = validator, recorder
-        self._iou_types = recorder.settings.chosen(IOU_TYPES[validator.args.task])
+        self._shapes = recorder.options.chosen(SHAPES[validator.args.task])
 
     @contextmanager
     def observed(self) -> Iterator[None]:
@@ -31,9 +48,9 @@ class Validation:
         validator, recorder = self._validator, self._recorder
 
         def observe(update_metrics: Method, preds: Any, batch: Any) -> Any:
-            for iou_type in self._iou_types:
-                with recorder.guard(iou_type):
-                    self._add(preds, batch, iou_type)
+            for shape in self._shapes:
+                with recorder.guard(shape.name):
+                    self._add(preds, batch, shape)
             return update_metrics(preds, batch)
 
         recorder.begin_evaluation()
@@ -41,40 +58,21 @@ class Validation:
             yield
         with recorder.guard():
             recorder.class_names = {0: "item"} if validator.args.single_cls else validator.names
-        if "keypoints" in self._iou_types:
-            with recorder.guard("keypoints"):
+        if POSES in self._shapes:
+            with recorder.guard(POSES.name):
                 recorder.keypoint_sigmas = _unless_coco(validator.sigma)
 
-    def _add(self, preds: Any, batch: Any, iou_type: str) -> None:
-        predictions, targets = [], []
-        for found, path, letterbox in zip(
-            preds, batch["im_file"], _letterboxes(batch), strict=True
-        ):
-            predictions.append(self._prediction(found, letterbox, iou_type))
-            targets.append(self._target(path, letterbox.image, iou_type))
-        self._recorder.update(self._validator.args.split, predictions, targets, iou_type=iou_type)
-
-    def _prediction(self, found: Any, letterbox: Letterbox, iou_type: str) -> dict[str, Any]:
-        boxes = letterbox.points(found["bboxes"].reshape(-1, 2, 2)).reshape(-1, 4)
-        labels = found["cls"] * 0 if self._validator.args.single_cls else found["cls"]
-        prediction = {"boxes": boxes, "scores": found["conf"], "labels": labels}
-        if iou_type == "segm":
-            prediction["masks"] = letterbox.masks(found["masks"])
-        if iou_type == "keypoints":
-            prediction["keypoints"] = letterbox.points(found["keypoints"][..., :2])
-        return prediction
-
-    def _target(self, path: str, size: tuple[int, int], iou_type: str) -> dict[str, Any]:
-        label, name = self._labels[path], self._names[path]
-        boxes = _corners(label["bboxes"]) * np.tile(size, 2)
-        target = {"boxes": boxes, "labels": label["cls"].ravel()}
-        if iou_type == "segm":
-            target["masks"] = [
-                encode_polygon(each * size, size[::-1]) for each in label["segments"]
-            ]
-        if iou_type == "keypoints":
-            target["keypoints"] = label["keypoints"] * (*size, 1)
-        return {**target, "image_id": name, "file_name": name}
+    def _add(self, preds: Any, batch: Any, shape: ShapeKind) -> None:
+        predictions, targets, arguments = [], [], self._validator.args
+        for found, path, box in zip(preds, batch["im_file"], _letterboxes(batch), strict=True):
+            label, name = self._labels[path], self._names[path]
+            labels = found["cls"] * 0 if arguments.single_cls else found["cls"]
+            predictions.append({"scores": found["conf"], "labels": labels})
+            targets.append({"labels": label["cls"].ravel(), "image_id": name, "file_name": name})
+            for kind in {BOXES, shape}:
+                predictions[-1][kind.key] = kind.to_original(_PREDICTED[kind](found), box)
+                targets[-1][kind.key] = _LABELLED[kind](label, box.original)
+        self._recorder.update(arguments.split, predictions, targets, iou_types=[shape.name])
 
     @cached_property
     def _labels(self) -> dict[str, Any]:
@@ -89,7 +87,7 @@ def _letterboxes(batch: Any) -> Iterator[Letterbox]:
     """Ultralytics gives sizes and gains along y first, and the margin along x first."""
     canvas = batch["img"].shape[-1], batch["img"].shape[-2]
     for (gain, margin), shape in zip(batch["ratio_pad"], batch["ori_shape"], strict=True):
-        yield Letterbox(shape[::-1], canvas, gain[::-1], margin)
+        yield Letterbox(shape[::-1], np.multiply(shape, gain)[::-1], canvas, margin)
 
 
 def _corners(boxes: Array) -> Array:
@@ -99,5 +97,5 @@ def _corners(boxes: Array) -> Array:
 
 def _unless_coco(sigmas: Array) -> list[float] | None:
     """The validator has COCO's sigmas in single precision only."""
-    coco = make_protocol(iou_type="keypoints").keypoint_sigmas
+    coco = make_protocol(iou_type=POSES.name).keypoint_sigmas
     return None if len(sigmas) == len(coco) and np.allclose(sigmas, coco) else sigmas.tolist()

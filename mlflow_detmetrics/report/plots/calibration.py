@@ -4,18 +4,23 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...analysis.calibration import Calibration
-from ...errors import check_argument
+from ...arguments import checks_arguments
 from . import canvas
 
 
+@checks_arguments
 def plot_calibration(calibration: Calibration, *, ax: Axes | None = None) -> Figure:
-    """Draw how often detections of each score are right.
+    """Return a matplotlib figure of how often detections of each score are right.
 
     Args:
         calibration: What `calibration` returned.
         ax: Axes to draw on, in place of a new figure.
+
+    Example:
+        >>> import mlflow_detmetrics as dm
+        >>> result = dm.evaluate(*dm.simulate())
+        >>> dm.plot_calibration(dm.calibration(result)).savefig("calibration.png")
     """
-    check_argument("calibration", calibration, Calibration, made_by="calibration")
     ax = ax or canvas.new_axes(4.4, 4.0, canvas.Margins(top=0.8))
     canvas.style_chart(ax)
     error = "undefined" if calibration.error is None else f"{calibration.error:.3f}"

@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize, PowerNorm
 from matplotlib.patches import Rectangle
 
 from ...analysis.confusion import Digest
-from ...data.arrays import FloatArray
+from ...arrays import FloatArray
 from . import canvas
 from .cell_text import write_in_cells
 

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...analysis.bootstrap import Difference
-from ...analysis.comparison import Differences
-from ...errors import check_argument
+from ...analysis.comparison.bootstrap import Difference
+from ...analysis.comparison.differences import Comparison
+from ...arguments import checks_arguments
 from . import canvas
 from .fonts import text_width
 from .names import picture_name, picture_names
@@ -16,9 +16,19 @@ _COLOURS = {"baseline": canvas.ORANGE, "candidate": canvas.BLUE}
 _WIDTH, _MOVERS_WIDTH = 4.4, 3.5  # Of the two axes, in inches.
 
 
-def plot_comparison(comparison: Differences, *, ax: Axes | None = None) -> Figure:
-    """Overlay the two mean P-R curves; on a figure of its own, add the classes that moved most."""
-    check_argument("comparison", comparison, Differences, made_by="compare")
+@checks_arguments
+def plot_comparison(comparison: Comparison, *, ax: Axes | None = None) -> Figure:
+    """Return a matplotlib figure of two mean P-R curves, and of the classes that moved most.
+
+    Args:
+        comparison: What `compare` returned.
+        ax: Axes to draw the curves alone on, in place of a new figure.
+
+    Example:
+        >>> import mlflow_detmetrics as dm
+        >>> results = [dm.evaluate(*dm.simulate(skill)) for skill in (0.6, 0.8)]
+        >>> dm.plot_comparison(dm.compare(*results)).savefig("comparison.png")
+    """
     ax = ax or _new_axes_beside_movers(comparison)
     lines, labels = [], []
     sides = zip((comparison.baseline, comparison.candidate), comparison.names, strict=True)
@@ -30,13 +40,14 @@ def plot_comparison(comparison: Differences, *, ax: Axes | None = None) -> Figur
         value = "undefined" if mean_ap is None else f"= {mean_ap:.3f}"
         labels.append(f"mAP@{threshold:.3g} {value}  {picture_name(name, role, columns=36)}")
     draw_frame(
-        ax, f"Mean over classes; a match needs {result.protocol.overlap_name} ≥ {threshold:.3g}"
+        ax,
+        f"Mean over classes; a match needs {result.protocol.shape.overlap_name} ≥ {threshold:.3g}",
     )
     canvas.add_legend(ax, lines, labels, inside=True)
     return canvas.figure_of(ax)
 
 
-def _new_axes_beside_movers(comparison: Differences) -> Axes:
+def _new_axes_beside_movers(comparison: Comparison) -> Axes:
     movers = [*comparison.lost, *reversed(comparison.gained)]
     classes = comparison.baseline.truth.classes
     names = picture_names(classes, map(classes.labels.index, movers))

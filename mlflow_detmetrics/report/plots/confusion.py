@@ -6,17 +6,19 @@ from matplotlib.figure import Figure
 
 from ...analysis.confusion import Digest, digest_of
 from ...analysis.operating_point import OperatingPoint
-from ...errors import check_argument, counted
+from ...arguments import checks_arguments
+from ...errors import counted
 from . import canvas
 from .cells import cell_inches, draw_counts, draw_rules, draw_shares
 from .fonts import text_width
 from .names import picture_names
 
 
+@checks_arguments
 def plot_confusion_matrix(
     point: OperatingPoint, *, normalize: bool = False, ax: Axes | None = None
 ) -> Figure:
-    """Draw the confusion matrix, leaving out classes with neither objects nor kept detections.
+    """Return a matplotlib figure of the confusion matrix, without the classes that are empty.
 
     Of more than 100 classes, the 30 most confused are shown and the others are summed.
 
@@ -24,8 +26,12 @@ def plot_confusion_matrix(
         point: What `operating_point` returned.
         normalize: Show each cell as a percentage of its row, in place of its count.
         ax: Axes to draw on, in place of a new figure.
+
+    Example:
+        >>> import mlflow_detmetrics as dm
+        >>> point = dm.operating_point(dm.evaluate(*dm.simulate()))
+        >>> dm.plot_confusion_matrix(point, normalize=True).savefig("confusion.png")
     """
-    check_argument("point", point, OperatingPoint, made_by="operating_point")
     digest = digest_of(point)
     names, remarks = _names(point, digest), _remarks(digest)
     ax = ax or _new_axes(names, remarks)

@@ -7,7 +7,13 @@ from pathlib import Path
 
 import matplotlib
 import numpy as np
-from matplotlib.font_manager import FontEntry, FontProperties, findSystemFonts, fontManager
+from matplotlib.font_manager import (
+    FontEntry,
+    FontProperties,
+    findSystemFonts,
+    fontManager,
+    ttfFontProperty,
+)
 from matplotlib.ft2font import FT2Font
 from matplotlib.textpath import text_to_path
 from numpy.typing import NDArray
@@ -22,6 +28,19 @@ _UNREADABLE_FONT = (OSError, RuntimeError, ValueError)
 _WRITES_RIGHT_TO_LEFT = matplotlib.__version_info__ >= (3, 11)
 
 
+class _Font(FontProperties):
+    """Also finds the families that matplotlib lacks, without adding them to the user's list."""
+
+    def get_file(self) -> str | None:
+        family = self.get_family()[0]  # matplotlib asks for one family at a time.
+        new = None if family == _MAIN_FAMILY else _new_fonts().get(family)
+        return new.fname if new else None
+
+    def __copy__(self) -> "_Font":
+        vars(copy := _Font()).update(vars(self))
+        return copy
+
+
 def can_draw(text: str) -> bool:
     """Whether every character of `text` can be drawn, in some installed font."""
     return all(map(_family_with, text))
@@ -30,7 +49,7 @@ def can_draw(text: str) -> bool:
 def font_for(text: str, size: float) -> FontProperties:
     """The main font at `size` points, backed by those that have the rest of `text`."""
     families = dict.fromkeys([_MAIN_FAMILY, *filter(None, map(_family_with, text))])
-    return FontProperties(
+    return _Font(
         family=list(families),
         style="normal",
         variant="normal",
@@ -66,20 +85,23 @@ def _code_points(file: str) -> NDArray[np.int32]:
 @cache
 def _fallbacks() -> list[FontEntry]:
     """One face of each usable font file, those that look most like the main font first."""
-    _register_new_fonts()
     first_faces = {font.fname: font for font in reversed(fontManager.ttflist)}
     return sorted(
-        filter(_is_usable, first_faces.values()),
+        filter(_is_usable, [*first_faces.values(), *_new_fonts().values()]),
         key=lambda font: ("Sans" not in font.name, "Mono" in font.name, font.name),
     )
 
 
-def _register_new_fonts() -> None:
-    """Tell matplotlib of the fonts installed since it built its cache, which it never refreshes."""
-    known = {font.fname for font in fontManager.ttflist}
-    for file in sorted(set(findSystemFonts()) - known):
+@cache
+def _new_fonts() -> dict[str, FontEntry]:
+    """By family, those installed since matplotlib built its list, which it never refreshes."""
+    files, families = ({getattr(f, key) for f in fontManager.ttflist} for key in ("fname", "name"))
+    fonts = []
+    for file in sorted(set(findSystemFonts()) - files):
         with suppress(*_UNREADABLE_FONT):
-            fontManager.addfont(file)
+            fonts.append(ttfFontProperty(FT2Font(file)))
+    usable = (font for font in fonts if _is_usable(font) and font.name not in families)
+    return {font.name: font for font in sorted(usable, key=lambda font: font.weight == 400)}
 
 
 def _is_usable(font: FontEntry) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from itertools import accumulate
 from os.path import commonprefix
 
-from ...data.catalog import Classes
+from ...data import Classes
 from .fonts import can_draw
 
 _MAX_COLUMNS = 28

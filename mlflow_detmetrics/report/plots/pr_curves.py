@@ -6,19 +6,18 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ...data.arrays import FloatArray
-from ...engine.evaluation import Evaluation
-from ...errors import check_argument
+from ...arguments import checks_arguments
+from ...arrays import FloatArray
+from ...scoring.result import Result
 from . import canvas
 from .names import picture_names
 
 _CLASS_STYLES = [(color, dashes) for dashes in ("-", "--") for color in canvas.PALETTE]
 
 
-def plot_pr_curves(
-    result: Evaluation, *, iou: float | None = None, ax: Axes | None = None
-) -> Figure:
-    """Draw the precision-recall curve of each class that has objects, and their mean.
+@checks_arguments
+def plot_pr_curves(result: Result, *, iou: float | None = None, ax: Axes | None = None) -> Figure:
+    """Return a matplotlib figure of each class's precision-recall curve, and their mean.
 
     Up to 20 classes are named in the legend with their AP; more are drawn in grey.
 
@@ -26,8 +25,11 @@ def plot_pr_curves(
         result: What `evaluate` returned.
         iou: One of the thresholds that were scored. By default 0.5, or else the lowest.
         ax: Axes to draw on, in place of a new figure.
+
+    Example:
+        >>> import mlflow_detmetrics as dm
+        >>> dm.plot_pr_curves(dm.evaluate(*dm.simulate()), iou=0.75).savefig("pr_curves.png")
     """
-    check_argument("result", result, Evaluation, made_by="evaluate")
     curves = result.pr_curves
     level = curves.level(iou)
     threshold = f"{curves.iou_thresholds[level]:.3g}"
@@ -44,7 +46,7 @@ def plot_pr_curves(
         labels.append(f"each of {len(scored):,} classes")
 
     ax = ax or canvas.new_axes(4.4, 4.2, canvas.legend_margins(labels))
-    draw_frame(ax, f"A match needs {result.protocol.overlap_name} ≥ {threshold}")
+    draw_frame(ax, f"A match needs {result.protocol.shape.overlap_name} ≥ {threshold}")
     if mean_ap is None:
         canvas.add_note(ax, "No objects to find")
         return canvas.figure_of(ax)

@@ -7,18 +7,23 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from ...analysis.operating_point import OperatingPoint
-from ...errors import check_argument
+from ...arguments import checks_arguments
 from . import canvas
 
 
+@checks_arguments
 def plot_score_curves(point: OperatingPoint, *, ax: Axes | None = None) -> Figure:
-    """Draw what each score threshold would give, and mark the one that `point` uses.
+    """Return a matplotlib figure of what each score threshold gives, with that of `point` marked.
 
     Args:
         point: What `operating_point` returned.
         ax: Axes to draw on, in place of a new figure.
+
+    Example:
+        >>> import mlflow_detmetrics as dm
+        >>> result = dm.evaluate(*dm.simulate())
+        >>> dm.plot_score_curves(dm.operating_point(result)).savefig("thresholds.png")
     """
-    check_argument("point", point, OperatingPoint, made_by="operating_point")
     f_name = f"F{point.beta:g}"
     labels = [
         _label("precision", point.precision),

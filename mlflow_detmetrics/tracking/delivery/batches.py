@@ -11,7 +11,7 @@ from mlflow.utils.credentials import get_default_host_creds
 from mlflow.utils.proto_json_utils import message_to_json
 from mlflow.utils.rest_utils import http_request_safe
 
-from ..address import is_server
+from ..client.address import is_server
 
 _ENDPOINT = "/api/2.0/mlflow/runs/log-batch"
 _METRICS_PER_REQUEST = 900  # A request can hold 1,000 metrics and tags.

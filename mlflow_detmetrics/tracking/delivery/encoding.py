@@ -1,4 +1,4 @@
-"""An upload as a file in the spool. docs/logging.md describes the format."""
+"""An upload as a file in the spool. docs/outages.md describes the format."""
 
 import hashlib
 from pathlib import PurePosixPath
@@ -87,7 +87,7 @@ def _upgraded(old: _Format1) -> Upload:
                 **part,
             )
         case "evidence":
-            return Evidence(slots=[old.slot], truth=old.truth, predictions=old.evidence, **part)
+            return Evidence(roles=[old.slot], truth=old.truth, predictions=old.evidence, **part)
         case "end":
             return End(timestamp=old.timestamp, status=old.status)
     raise ValueError("it is of no known kind")

@@ -8,14 +8,14 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 from PIL.PngImagePlugin import PngInfo
 
-from ...api.result import Source
+from ...scoring.result import Source
 from .. import keys
-from ..artifacts import Artifacts
 from ..background import without_forks
-from ..runs import set_tags
-from ..standing import Standing
-from ..tables import log_tables
-from ..timeline import Timeline
+from ..client.artifacts import Artifacts
+from ..client.runs import set_tags
+from ..client.tables import log_tables
+from ..history import History
+from ..records import Record
 from .uploads import Files
 
 if TYPE_CHECKING:
@@ -34,38 +34,38 @@ class Rank(NamedTuple):
     final: bool
 
 
-def shown_rank(run: Run, timeline: Timeline) -> Rank | None:
+def shown_rank(run: Run, history: History) -> Rank | None:
     """That of the evaluation which the root describes now."""
-    tags, prefix = run.data.tags, timeline.prefix
+    tags, prefix = run.data.tags, history.prefix
     if (tag := tags.get(keys.tag_key(prefix, "artifacts"))) is not None:
-        shown, checkpoint = Rank(**msgspec.json.decode(tag)), timeline.checkpoint
+        shown, checkpoint = Rank(**msgspec.json.decode(tag)), history.checkpoint
         is_still_kept = checkpoint is not None and checkpoint.timestamp == shown.timestamp
         return shown._replace(of_checkpoint=shown.of_checkpoint and is_still_kept)
     step = tags.get(keys.tag_key(prefix, "artifacts_step"))
     return None if step is None else Rank(False, int(step), 0, False)
 
 
-def send_files(client: MlflowClient, run: Run, timeline: Timeline, files: Files) -> None:
-    standing, prefix = timeline.standing_of(files), timeline.prefix
-    of_checkpoint = files.of_checkpoint and standing.is_same(timeline.checkpoint)
-    rank, shown = Rank(of_checkpoint, *standing.place, files.final), shown_rank(run, timeline)
+def send_files(client: MlflowClient, run: Run, history: History, files: Files) -> None:
+    record, prefix = history.record_of(files), history.prefix
+    of_checkpoint = files.of_checkpoint and record.is_same(history.checkpoint)
+    rank, shown = Rank(of_checkpoint, *record.place, files.final), shown_rank(run, history)
     artifacts, tags = Artifacts(client, run.info.artifact_uri), {}
     # Where a file can be written only once, its name is saved for the final evaluation.
     for_root = files.for_root and (shown is None or rank >= shown)
     for_root = for_root and (files.final or artifacts.can_overwrite())
-    source = Source(run.info.run_id, run.info.run_name or "", prefix, standing.step)
+    source = Source(run.info.run_id, run.info.run_name or "", prefix, record.step)
     remark = ", the kept checkpoint" * of_checkpoint
     for name, drawn in files.pictures.items() if for_root or files.for_slider else ():
         name, (picture, png) = keys.root_name(prefix, name), _captioned(drawn, source, remark)
         if files.for_slider:
-            _add_to_slider(artifacts, name, png, picture, standing)
+            _add_to_slider(artifacts, name, png, picture, record)
             tags[_IMAGES_TAG] = "True"
         if for_root:
             artifacts.replace(f"{name}.png", png)
     if for_root:
         _replace_texts(client, run, files, source, remark)
         tags[keys.tag_key(prefix, "artifacts")] = msgspec.json.encode(rank._asdict()).decode()
-        tags[keys.tag_key(prefix, "artifacts_step")] = str(standing.step)
+        tags[keys.tag_key(prefix, "artifacts_step")] = str(record.step)
     set_tags(client, run, tags)
 
 
@@ -76,7 +76,7 @@ def _replace_texts(
     caption = f"{source}{remark}"
     for name, page in files.pages.items():
         with without_forks():
-            from ...report.pages import with_caption
+            from ...display.html import with_caption
         path = f"{keys.root_name(source.prefix, name)}.html"
         artifacts.replace(path, with_caption(page.decode(), caption).encode())
     if files.notes:
@@ -99,12 +99,12 @@ def _captioned(png: bytes, source: Source, remark: str) -> tuple["Image", bytes]
 
 
 def _add_to_slider(
-    artifacts: Artifacts, name: str, png: bytes, picture: "Image", standing: Standing
+    artifacts: Artifacts, name: str, png: bytes, picture: "Image", record: Record
 ) -> None:
     """Named as by `log_image`, without its random part, which would make a retry a copy."""
     from ...report.plots.caption import for_card
 
-    stem = f"images/{name}+step+{standing.step}+timestamp+{standing.timestamp}+detmetrics"
+    stem = f"images/{name}+step+{record.step}+timestamp+{record.timestamp}+detmetrics"
     artifacts.add(f"{stem}.png", png)
     artifacts.add(f"{stem}+compressed.webp", _saved(for_card(picture), "WEBP", method=0))
 

@@ -9,10 +9,10 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Run, RunTag
 
 from .. import keys
+from ..client.failures import is_unreachable
 from ..datasets import link_dataset
-from ..failures import is_unreachable
-from ..standing import Standing
-from ..timeline import Timeline
+from ..history import History
+from ..records import Record
 from .batches import log_batch
 from .uploads import Numbers
 
@@ -20,14 +20,14 @@ Request = Callable[[], object]
 _RANKED = "/"  # The section of the point that stands for the evaluation.
 
 
-def send_numbers(client: MlflowClient, run: Run, timeline: Timeline, numbers: Numbers) -> None:
-    standing, prefix = timeline.standing_of(numbers), timeline.prefix
-    if numbers.final and not _is_featured(standing, timeline):
+def send_numbers(client: MlflowClient, run: Run, history: History, numbers: Numbers) -> None:
+    record, prefix = history.record_of(numbers), history.prefix
+    if numbers.final and not _is_featured(record, history):
         return
-    sections = _sections(client, run, prefix, numbers, standing)
+    sections = _sections(client, run, prefix, numbers, record)
     tags, ranked = dict(numbers.tags), sections.pop(_RANKED, [])
     if ranked:
-        points, ranking = _best_so_far(timeline, standing)
+        points, ranking = _best_so_far(history, record)
         ranked, tags = ranked + points, tags | ranking
     run_tags = [RunTag(keys.tag_key(prefix, name), value) for name, value in tags.items()]
     log = partial(log_batch, client, run.info.run_id)
@@ -47,21 +47,21 @@ def send_numbers(client: MlflowClient, run: Run, timeline: Timeline, numbers: Nu
     _try_all(requests)
 
 
-def send_checkpoint(client: MlflowClient, run: Run, timeline: Timeline) -> None:
-    assert timeline.checkpoint is not None
-    tag = keys.tag_key(timeline.prefix, "checkpoint")
-    client.set_tag(run.info.run_id, tag, timeline.checkpoint.tag(), synchronous=True)
+def send_checkpoint(client: MlflowClient, run: Run, history: History) -> None:
+    assert history.checkpoint is not None
+    tag = keys.tag_key(history.prefix, "checkpoint")
+    client.set_tag(run.info.run_id, tag, history.checkpoint.tag(), synchronous=True)
 
 
-def _is_featured(standing: Standing, timeline: Timeline) -> bool:
+def _is_featured(record: Record, history: History) -> bool:
     """Whether the run's charts are to describe it, and not what another job has logged."""
-    if timeline.checkpoint and timeline.checkpoint.fingerprint:
-        return standing.is_same(timeline.checkpoint)
-    return timeline.last is None or standing.step >= timeline.last.step
+    if history.checkpoint and history.checkpoint.fingerprint:
+        return record.is_same(history.checkpoint)
+    return history.last is None or record.step >= history.last.step
 
 
 def _sections(
-    client: MlflowClient, run: Run, prefix: str, numbers: Numbers, standing: Standing
+    client: MlflowClient, run: Run, prefix: str, numbers: Numbers, record: Record
 ) -> dict[str, list[Metric]]:
     """The points, by the first part of their names. The summary's have only one part."""
     sections: dict[str, list[Metric]] = defaultdict(list)
@@ -72,41 +72,41 @@ def _sections(
         section = _RANKED if name in keys.EVALUATION_KEYS else section
         if name in numbers.series:
             key, values = (
-                _free_key(client, run, key, standing),
+                _free_key(client, run, key, record),
                 list(enumerate(numbers.series[name])),
             )
         else:
-            values = [(standing.step, numbers.metrics[name])]
-        sections[section] += [Metric(key, value, standing.timestamp, at) for at, value in values]
+            values = [(record.step, numbers.metrics[name])]
+        sections[section] += [Metric(key, value, record.timestamp, at) for at, value in values]
     return sections
 
 
-def _free_key(client: MlflowClient, run: Run, key: str, standing: Standing) -> str:
+def _free_key(client: MlflowClient, run: Run, key: str, record: Record) -> str:
     """A key for a series that no other evaluation's has, since two lines under one would zigzag."""
 
     def candidates() -> Iterator[str]:
-        yield from (key, stepped := f"{key}_step_{standing.step}")
+        yield from (key, stepped := f"{key}_step_{record.step}")
         yield from (f"{stepped}_{number}" for number in itertools.count(2))
 
     def is_free(each: str) -> bool:
         points = (
             client.get_metric_history(run.info.run_id, each) if each in run.data.metrics else []
         )
-        return all(point.timestamp == standing.timestamp for point in points)
+        return all(point.timestamp == record.timestamp for point in points)
 
     return next(filter(is_free, candidates()))
 
 
-def _best_so_far(timeline: Timeline, standing: Standing) -> tuple[list[Metric], dict[str, str]]:
+def _best_so_far(history: History, record: Record) -> tuple[list[Metric], dict[str, str]]:
     """The points that are due for `best/mAP`, and the tags that sum up the evaluations so far."""
-    then, latest, newest = timeline.arrive(standing)
-    key, points = f"{timeline.prefix}/best/mAP", []
-    is_due = standing.step == then.highest or standing.is_same(then.best)
+    then, latest, newest = history.arrive(record)
+    key, points = f"{history.prefix}/best/mAP", []
+    is_due = record.step == then.highest or record.is_same(then.best)
     if is_due and then.best and then.best.mean_ap is not None:
-        points.append(Metric(key, then.best.mean_ap, standing.timestamp, then.highest))
+        points.append(Metric(key, then.best.mean_ap, record.timestamp, then.highest))
     # MLflow sorts runs by a metric's newest value at its highest step.
-    if not standing.is_same(newest) and standing.is_same(latest.best):
-        value = standing.mean_ap
+    if not record.is_same(newest) and record.is_same(latest.best):
+        value = record.mean_ap
         points += [] if value is None else [Metric(key, value, newest.timestamp, latest.highest)]
     tags = {"last_step": str(latest.highest)}
     return points, tags | ({"best": latest.best.tag()} if latest.best else {})

@@ -8,14 +8,13 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 from msgspec.structs import replace
 
-from ...analysis.operating_point import point_at_lowest_iou
-from ...analysis.review import Review
 from ..background import without_forks
-from ..entry import Entry
+from ..client.runs import end_run
+from ..evidence.in_run import read_evidence, write_evidence
+from ..history import History
+from ..logged_evaluation import LoggedEvaluation
+from ..options import LogOptions
 from ..prefixes import Prefixes
-from ..runs import end_run
-from ..slots import read_slot, write_slots
-from ..timeline import Timeline
 from .files import Rank, send_files, shown_rank
 from .numbers import send_checkpoint, send_numbers
 from .uploads import EVERY_PREFIX, Checkpoint, End, Evidence, Files, Numbers, Part, Report, Upload
@@ -30,18 +29,18 @@ class Sender:
     def __init__(self, client: MlflowClient, run: Run, waiting: Iterable[Part]) -> None:
         self._client, self._run, self._prefixes = client, run, Prefixes(run)
         self._waiting: dict[str, list[Part]] = defaultdict(list)
-        self._timelines: dict[str, Timeline] = {}
+        self._histories: dict[str, History] = {}
         for part in waiting:
             self._waiting[self.prefix_of(part)].append(part)
 
     def prefix_of(self, part: Part) -> str:
         return self._prefixes.assign(part.prefix, part.settings)
 
-    def timeline(self, prefix: str) -> Timeline:
-        if prefix not in self._timelines:
+    def history(self, prefix: str) -> History:
+        if prefix not in self._histories:
             waiting = [*self._waiting[prefix], *self._waiting[EVERY_PREFIX]]
-            self._timelines[prefix] = Timeline(self._client, self._run, prefix, waiting)
-        return self._timelines[prefix]
+            self._histories[prefix] = History(self._client, self._run, prefix, waiting)
+        return self._histories[prefix]
 
     def send(self, run: Run, upload: Upload) -> None:
         """`run` is as it is now."""
@@ -50,9 +49,9 @@ class Sender:
             return
         if upload.prefix == EVERY_PREFIX:
             for prefix in self._prefixes.taken:
-                send_checkpoint(self._client, run, self.timeline(prefix))
+                send_checkpoint(self._client, run, self.history(prefix))
             return
-        target = self._client, run, self.timeline(self.prefix_of(upload))
+        target = self._client, run, self.history(self.prefix_of(upload))
         match upload:
             case Numbers():
                 send_numbers(*target, upload)
@@ -61,34 +60,34 @@ class Sender:
             case Files():
                 send_files(*target, upload)
             case Evidence():
-                write_slots(*target, upload)
+                write_evidence(*target, upload)
             case Report():
                 _complete_report(*target, upload)
 
 
-def _complete_report(client: MlflowClient, run: Run, timeline: Timeline, request: Report) -> None:
+def _complete_report(client: MlflowClient, run: Run, history: History, request: Report) -> None:
     """Make what is logged once per run from the run's evidence, unless it is there already."""
-    slots = timeline.slots(run)
-    of_checkpoint = "checkpoint" in slots and slots["checkpoint"].is_same(timeline.checkpoint)
-    if (held := slots.get(slot := "checkpoint" if of_checkpoint else "last")) is None:
+    kept = history.kept(run)
+    of_checkpoint = "checkpoint" in kept and kept["checkpoint"].is_same(history.checkpoint)
+    if (held := kept.get(role := "checkpoint" if of_checkpoint else "last")) is None:
         return
-    shown = shown_rank(run, timeline)
+    shown = shown_rank(run, history)
     if shown is not None and Rank(of_checkpoint, *held.place, True) <= shown:
         return
     photos = Path(request.photos) if request.photos and Path(request.photos).is_dir() else None
     with without_forks():
-        result = read_slot(client, run, timeline.prefix, slot, held)
-        point = point_at_lowest_iou(result, request.score_threshold)
-        entry = Entry(
+        result = read_evidence(client, run, history.prefix, role, held)
+        evaluation = LoggedEvaluation(
             result,
-            Review(result, point, photos, names_images=request.names_images),
-            prefix=timeline.prefix,
+            LogOptions(score_threshold=request.score_threshold, evidence=request.names_images),
+            photos=photos,
+            prefix=history.prefix,
             step=held.step,
             timestamp=held.timestamp,
             failed_plugins=set(),
         )
         # If the featured evaluation's evidence is lost, this one stands in for it.
-        numbers = replace(entry.final_numbers(), final=False)
-    send_numbers(client, run, timeline, numbers)
-    files = entry.files(final=True, for_root=True, of_checkpoint=of_checkpoint)
-    send_files(client, run, timeline, files)
+        numbers = replace(evaluation.final_numbers(), final=False)
+    send_numbers(client, run, history, numbers)
+    files = evaluation.files(final=True, for_root=True, of_checkpoint=of_checkpoint)
+    send_files(client, run, history, files)

@@ -21,7 +21,7 @@ import filelock
 import msgspec
 import platformdirs
 
-from ..address import Address, public_uri
+from ..client.address import Address, public_uri
 from ..keys import digest
 from .encoding import UnreadableError, decode, encode
 from .uploads import Checkpoint, End, Evidence, Files, Numbers, Report, Upload, now
@@ -85,7 +85,9 @@ class Queue:
             queue._set_up()
         except OSError as error:
             with suppress(OSError):
-                queue = cls(_stand_in(spool_folder(), error.strerror) / name, address, start_tags)
+                queue = cls(
+                    _temporary_spool(spool_folder(), error.strerror) / name, address, start_tags
+                )
         return queue
 
     @classmethod
@@ -160,11 +162,11 @@ class Queue:
             self._write_address()
 
     def format_1_checkpoints(self) -> list[Checkpoint]:
-        """That format names a checkpoint only by the slot of its evidence."""
+        """That format names a checkpoint only by the role of its evidence."""
         return [
             Checkpoint(**{name: getattr(each, name) for name in Checkpoint.__struct_fields__})
             for each in self.readable(Kind.FORMAT_1_FILES)
-            if isinstance(each, Evidence) and "checkpoint" in each.slots
+            if isinstance(each, Evidence) and "checkpoint" in each.roles
         ]
 
     def claim(self) -> bool:
@@ -222,10 +224,10 @@ def queue_folders(spool: Path) -> list[Path]:
 
 
 @cache
-def _stand_in(spool: Path, cause: str | None) -> Path:
+def _temporary_spool(spool: Path, cause: str | None) -> Path:
     folder = Path(tempfile.mkdtemp(prefix="detmetrics-spool-"))
     _logger.warning(
-        "The spool %s cannot be written (%s), so %s stands in for it. Set MLFLOW_DETMETRICS_SPOOL "
+        "The spool %s cannot be written (%s), so %s is used instead. Set MLFLOW_DETMETRICS_SPOOL "
         "to a lasting folder.",
         *(spool, cause, folder),
     )

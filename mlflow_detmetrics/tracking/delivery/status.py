@@ -5,11 +5,11 @@ import re
 import sys
 from collections.abc import Sequence
 
-from ..address import public_uri
-from ..failures import NO_ANSWER
-from ..ui import sync_command
-from .lane import Lane
+from ..client.address import public_uri
+from ..client.failures import NO_ANSWER
+from ..instructions import sync_command
 from .spool import Queue
+from .threads import UploadThread
 
 _FILE_NAME = re.compile(r"\S*[/\\]\S*")  # One cause comes back under the name of each file.
 
@@ -23,16 +23,16 @@ class Status:
         losses: What waiting will not bring into MLflow.
     """
 
-    def __init__(self, queue: Queue, lanes: Sequence[Lane], *, is_quiet: bool) -> None:
+    def __init__(self, queue: Queue, threads: Sequence[UploadThread], *, is_quiet: bool) -> None:
         self.losses: list[str] = []
-        self._queue, self._lanes, self._is_quiet = queue, lanes, is_quiet
+        self._queue, self._threads, self._is_quiet = queue, threads, is_quiet
         self._said: set[str] = set()
 
     @property
     def obstacles(self) -> list[str]:
         """Why the queue is not empty: a sentence for each cause."""
-        refusals = (why for lane in self._lanes for why in list(lane.refused.values()))
-        troubles = [lane.trouble for lane in self._lanes if lane.trouble]
+        refusals = (why for thread in self._threads for why in list(thread.refused.values()))
+        troubles = [thread.trouble for thread in self._threads if thread.trouble]
         return troubles[:1] or list({_FILE_NAME.sub("", why): why for why in refusals}.values())
 
     @property
@@ -56,19 +56,19 @@ class Status:
     def report_refusal(self, reason: str) -> None:
         self.warn(f"{reason} {self._advice()}")
 
-    def report_silence(self, lane: Lane) -> None:
+    def report_silence(self, thread: UploadThread) -> None:
         store = public_uri(self._queue.address.tracking_uri)
-        fault = "cannot be reached" if lane is self._lanes[0] else "takes no files"
-        self.report_trouble(lane, f"MLflow at {store} {fault} ({NO_ANSWER}).", hanging=True)
+        fault = "cannot be reached" if thread is self._threads[0] else "takes no files"
+        self.report_trouble(thread, f"MLflow at {store} {fault} ({NO_ANSWER}).", hanging=True)
 
-    def report_trouble(self, lane: Lane, cause: str, *, hanging: bool) -> None:
-        is_known = any(each.trouble for each in self._lanes)
-        lane.trouble, lane.is_hanging = cause, hanging
+    def report_trouble(self, thread: UploadThread, cause: str, *, hanging: bool) -> None:
+        is_known = any(each.trouble for each in self._threads)
+        thread.trouble, thread.is_hanging = cause, hanging
         if not (is_known or self._is_quiet):
             _logger.warning("%s %s", cause, self._advice())
 
-    def report_recovery(self, lane: Lane) -> None:
-        had_trouble, lane.trouble = lane.trouble, None
+    def report_recovery(self, thread: UploadThread) -> None:
+        had_trouble, thread.trouble = thread.trouble, None
         if had_trouble and not (self._is_quiet or self.problem):
             print("MLflow is back, and has everything that was waiting.", file=sys.stderr)
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..address import current_address, with_known_credentials
-from ..runs import RunDeletedError
+from ..client.address import current_address, with_known_credentials
+from ..client.runs import RunDeletedError
 from .encoding import UnreadableError
 from .spool import Kind, Queue, queue_folders
 from .uploader import Uploader
@@ -32,7 +32,8 @@ def sync(spool: Path) -> list[Outcome]:
         try:
             queue = Queue.open(folder, workspace=current_address().workspace)
         except UnreadableError as error:
-            outcomes.append(Outcome(folder, 0, [str(error)]))
+            if folder in queue_folders(spool):  # Else its job has just sent and removed it.
+                outcomes.append(Outcome(folder, 0, [str(error)]))
             continue
         uri = with_known_credentials(queue.address.tracking_uri)
         queue.address = replace(queue.address, tracking_uri=uri)

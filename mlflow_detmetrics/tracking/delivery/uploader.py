@@ -15,19 +15,19 @@ from mlflow.utils.uri import is_local_uri
 from mlflow.utils.workspace_context import get_request_workspace
 from msgspec.structs import replace
 
-from ..address import Address, in_workspace
-from ..artifacts import Artifacts
 from ..background import without_forks
-from ..failures import complaint, is_outage, probe
-from ..runs import QUEUE_TAG, RunDeletedError, RunNotFoundError, live_run, start_run
-from ..store import open_client
-from ..ui import how_to_open_run
+from ..client.address import Address, in_workspace
+from ..client.artifacts import Artifacts
+from ..client.failures import complaint, is_outage, probe
+from ..client.runs import QUEUE_TAG, RunDeletedError, RunNotFoundError, live_run, start_run
+from ..client.store import open_client
+from ..instructions import how_to_open_run
 from .encoding import UnreadableError
-from .lane import PATIENCE, RETRY_PAUSE, Lane
 from .neighbours import sole_sender, waiting_numbers
 from .sender import Sender
 from .spool import Kind, Queue
 from .status import Status
+from .threads import PATIENCE, RETRY_PAUSE, UploadThread
 from .uploads import Evidence, Part, Report, Upload, now
 
 _SLOWEST_UPLOAD = 200_000  # Bytes a second that still count as a sign of life.
@@ -55,7 +55,10 @@ class Uploader:
         self.queue, self.in_training = queue, in_training
         self.run_error: RunDeletedError | RunNotFoundError | None = None
         self.prefixes: dict[tuple[str, str], str] = {}
-        self.numbers, self.files = Lane("numbers", self._round), Lane("files", self._round)
+        self.numbers, self.files = (
+            UploadThread("numbers", self._round),
+            UploadThread("files", self._round),
+        )
         self.status = Status(queue, (self.numbers, self.files), is_quiet=not in_training)
         self._is_first_try = is_first_try
         self._closed_at: float | None = None
@@ -73,15 +76,17 @@ class Uploader:
 
     @property
     def is_idle(self) -> bool:
-        return all(lane.worker.is_idle and not lane.trouble for lane in (self.numbers, self.files))
+        return all(
+            thread.worker.is_idle and not thread.trouble for thread in (self.numbers, self.files)
+        )
 
     def wake(self) -> None:
-        for lane in (self.numbers, self.files):
-            if lane.worker.is_idle:
-                lane.show_life()
-            elif time.monotonic() > lane.overdue_at:
-                self.status.report_silence(lane)
-            lane.worker.wake()
+        for thread in (self.numbers, self.files):
+            if thread.worker.is_idle:
+                thread.show_life()
+            elif time.monotonic() > thread.overdue_at:
+                self.status.report_silence(thread)
+            thread.worker.wake()
 
     def flush(self, *, until: float | None = None) -> None:
         """Wait for what is queued: `until` that monotonic time, or while there is progress."""
@@ -102,59 +107,63 @@ class Uploader:
         if not self.numbers.trouble:
             self._wait(self.numbers, None)
 
-    def _wait(self, lane: Lane, until: float | None) -> bool:
+    def _wait(self, thread: UploadThread, until: float | None) -> bool:
         began = self._closed_at or time.monotonic()
-        if until is not None and lane.trouble and lane.is_hanging:
+        if until is not None and thread.trouble and thread.is_hanging:
             until = time.monotonic() + _WAIT_WHILE_HANGING
-        if lane.worker.is_idle:
-            lane.show_life()
-        if not lane.worker.wait(lambda: until or max(lane.overdue_at, began + PATIENCE)):
-            self.status.report_silence(lane)
-        return not lane.trouble
+        if thread.worker.is_idle:
+            thread.show_life()
+        if not thread.worker.wait(lambda: until or max(thread.overdue_at, began + PATIENCE)):
+            self.status.report_silence(thread)
+        return not thread.trouble
 
-    def _round(self, lane: Lane) -> float | None:
+    def _round(self, thread: UploadThread) -> float | None:
         """Send all that is due, and return the seconds until the next round, if one is needed."""
         began, is_closed = time.monotonic(), self.is_closed
         try:
             with in_workspace(self.address.workspace):
-                while names := self._fresh(lane):
+                while names := self._fresh(thread):
                     began = time.monotonic()
-                    self._send_all(lane, names)
-                if retries := lane.take_retries():
-                    self._send_all(lane, retries)
+                    self._send_all(thread, names)
+                if retries := thread.take_retries():
+                    self._send_all(thread, retries)
         except RunDeletedError as error:
             self.run_error = error.with_traceback(None)
             self.status.report_loss(f"{error} What is logged to it is dropped.")
             for name in self.queue.names():
                 self.queue.remove(name)
-            lane.trouble = None
-            lane.refused.clear()
+            thread.trouble = None
+            thread.refused.clear()
         except Exception as error:
             cause = complaint(error, self.address.tracking_uri)
             if isinstance(error, RunNotFoundError):
                 if self._moves_to_current_workspace():
-                    return self._round(lane)
+                    return self._round(thread)
                 self.run_error, cause = error.with_traceback(None), str(error)
-            self.status.report_trouble(lane, cause, hanging=time.monotonic() - began > RETRY_PAUSE)
+            self.status.report_trouble(
+                thread, cause, hanging=time.monotonic() - began > RETRY_PAUSE
+            )
             if not self.in_training or (is_closed and not is_outage(error)):
                 return None
             return RETRY_PAUSE if is_outage(error) else 10 * RETRY_PAUSE
-        self.status.report_recovery(lane)
-        other = self.files if lane is self.numbers else self.numbers
+        self.status.report_recovery(thread)
+        other = self.files if thread is self.numbers else self.numbers
         if self._fresh(other):
             other.worker.wake()
         if is_closed:
             self.queue.remove_if_empty()
-        return max(lane.retry_at - time.monotonic(), 0) if lane.refused and not is_closed else None
+        return (
+            max(thread.retry_at - time.monotonic(), 0) if thread.refused and not is_closed else None
+        )
 
-    def _fresh(self, lane: Lane) -> list[str]:
+    def _fresh(self, thread: UploadThread) -> list[str]:
         """The next uploads to send, of those that have not been refused."""
 
         def waiting(*kinds: Kind) -> list[str]:
-            return [name for name in self.queue.names(*kinds) if name not in lane.refused]
+            return [name for name in self.queue.names(*kinds) if name not in thread.refused]
 
         is_closed = self.is_closed
-        if lane is self.numbers:
+        if thread is self.numbers:
             may_end = is_closed and (self._files_are_overdue or not self._fresh(self.files))
             return waiting(Kind.NUMBERS) or (waiting(Kind.END) if may_end else [])
         # A command has all its files by the time it closes, so only the final ones are sent.
@@ -169,37 +178,39 @@ class Uploader:
             return waiting(Kind.REPORT)
         return names[:_FILES_AT_A_TIME]
 
-    def _send_all(self, lane: Lane, names: list[str]) -> None:
-        lane.show_life()
+    def _send_all(self, thread: UploadThread, names: list[str]) -> None:
+        thread.show_life()
         client, in_vain = open_client(self.address.tracking_uri), 0
         # A store that is a plain folder cannot be read while it is being written.
         is_folder = is_local_uri(self.address.tracking_uri)
-        with sole_sender(self.queue, "store" if is_folder else lane.name):
-            with self._fork_guard(lane):
+        with sole_sender(self.queue, "store" if is_folder else thread.name):
+            with self._fork_guard(thread):
                 run_id = self.address.run_id or self._start_run(client)
                 waiting = waiting_numbers(run_id, self.queue)
                 sender = Sender(client, run := live_run(client, run_id), waiting)
             self.queue.address = replace(self.address, experiment_id=run.info.experiment_id)
             self.run_error = None
             for at, name in enumerate(names):
-                is_retry = name in lane.refused
-                with self._fork_guard(lane):
-                    self._try(lane, client, sender, live_run(client, run_id) if at else run, name)
-                lane.has_sent = True
-                in_vain = in_vain + 1 if is_retry and name in lane.refused else 0
+                is_retry = name in thread.refused
+                with self._fork_guard(thread):
+                    self._try(thread, client, sender, live_run(client, run_id) if at else run, name)
+                thread.has_sent = True
+                in_vain = in_vain + 1 if is_retry and name in thread.refused else 0
                 if in_vain == _RETRIES_IN_VAIN:
                     break
 
-    def _try(self, lane: Lane, client: MlflowClient, sender: Sender, run: Run, name: str) -> None:
+    def _try(
+        self, thread: UploadThread, client: MlflowClient, sender: Sender, run: Run, name: str
+    ) -> None:
         """Twice if the first try fails at once, as it does when a token has to be renewed."""
         began = time.monotonic()
-        for is_last in (name in lane.refused, True):
+        for is_last in (name in thread.refused, True):
             try:
                 if (found := self.queue.read(name)) is None or self._send(
-                    lane, client, sender, run, *found
+                    thread, client, sender, run, *found
                 ):
                     self.queue.remove(name)
-                lane.refused.pop(name, None)
+                thread.refused.pop(name, None)
                 return
             except UnreadableError as error:
                 reason, is_last = str(error), True
@@ -208,18 +219,24 @@ class Uploader:
                 run = live_run(client, run.info.run_id)
                 reason = complaint(error, self.address.tracking_uri)
             if is_last or time.monotonic() - began > RETRY_PAUSE:
-                lane.note_refusal(name, reason, time.monotonic() - began)
+                thread.note_refusal(name, reason, time.monotonic() - began)
                 self.status.report_refusal(reason)
                 return
             time.sleep(_PAUSE_BEFORE_SECOND_TRY)
 
     def _send(
-        self, lane: Lane, client: MlflowClient, sender: Sender, run: Run, upload: Upload, size: int
+        self,
+        thread: UploadThread,
+        client: MlflowClient,
+        sender: Sender,
+        run: Run,
+        upload: Upload,
+        size: int,
     ) -> bool:
         """False if the upload is to wait: evidence that cannot be replaced would pile up."""
-        copies = len(upload.slots) if isinstance(upload, Evidence) else 1
+        copies = len(upload.roles) if isinstance(upload, Evidence) else 1
         drawing = _SECONDS_FOR_A_REPORT * isinstance(upload, Report)
-        lane.show_life(copies * size / _SLOWEST_UPLOAD + drawing)
+        thread.show_life(copies * size / _SLOWEST_UPLOAD + drawing)
         if isinstance(upload, Evidence):
             self._holds_evidence = not Artifacts(client, run.info.artifact_uri).can_overwrite()
             if self._holds_evidence and not (self.is_closed or self._evidence_is_wanted):
@@ -229,11 +246,11 @@ class Uploader:
             self._note_prefix(upload, sender.prefix_of(upload))
         return True
 
-    def _fork_guard(self, lane: Lane) -> AbstractContextManager[None]:
+    def _fork_guard(self, thread: UploadThread) -> AbstractContextManager[None]:
         """MLflow imports much on first use, and SQLite's locks do not survive a fork."""
         if self.address.tracking_uri.startswith("sqlite"):
             return without_forks()
-        return nullcontext() if lane.has_sent else without_forks(_SECONDS_FOR_IMPORTS)
+        return nullcontext() if thread.has_sent else without_forks(_SECONDS_FOR_IMPORTS)
 
     def _start_run(self, client: MlflowClient) -> str:
         """The run that another process has started for this queue, else a new one."""

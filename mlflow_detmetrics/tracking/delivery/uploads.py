@@ -7,7 +7,7 @@ import time
 
 import msgspec
 
-from ...data.truth import Truth
+from ...data import Truth
 from ..keys import origin_tag
 
 EVERY_PREFIX = ""  # For a checkpoint that is saved before a training has evaluated anything.
@@ -85,9 +85,9 @@ class Files(Part):
 
 
 class Evidence(Part):
-    """The two files of evidence, and the slots that they are offered for."""
+    """The two files of evidence, and what they are offered as: last, best or checkpoint."""
 
-    slots: list[str] = []
+    roles: list[str] = msgspec.field(name="slots", default_factory=list)
     truth: bytes = b""
     predictions: bytes = b""
 

@@ -1,1 +1,0 @@
-"""What users call, composed from the layers below."""

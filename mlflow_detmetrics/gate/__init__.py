@@ -1,0 +1,1 @@
+"""Registers a model only if its evaluation passes."""

@@ -1,0 +1,94 @@
+"""Puts a result before a gate: does it pass, and does it deserve the alias?"""
+
+import re
+from collections import UserDict
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+from ..analysis.comparison.bootstrap import FEWEST_IMAGES
+from ..analysis.comparison.differences import compare_results
+from ..data.file_names import is_location
+from ..errors import quote
+from ..hooks import each_call, unloaded_plugins
+from ..scoring.result import Result
+from .definition import Check, Gate, Holder
+
+
+class _WatchedOptions(UserDict[str, Any]):
+    """A gate's options, which note the names that rules ask for."""
+
+    def __init__(self, *given: Any) -> None:
+        self.asked: set[object] = set()
+        super().__init__(*given)
+
+    def __getitem__(self, name: str) -> Any:
+        self.asked.add(name)
+        return self.data[name]
+
+    def __contains__(self, name: object) -> bool:
+        self.asked.add(name)
+        return name in self.data
+
+
+def run_checks(gate: Gate, result: Result, holder: Holder | None) -> list[Check]:
+    """The outcome of every rule. Whatever may have kept a rule from its say fails the gate."""
+    checks = [
+        Check(
+            False, f"The plugin {name!r} may have rules, but does not load: {_safe(error, gate)}."
+        )
+        for name, error in unloaded_plugins().items()
+    ]
+    options = _WatchedOptions(gate.options)
+    arguments = {"gate": replace(gate, options=options), "result": result, "holder": holder}
+    for plugin, check in each_call("detmetrics_check", **arguments):
+        try:
+            if (outcomes := check()) is not None:
+                checks += [Check(bool(passed), str(reason)) for passed, reason in outcomes]
+        except (Exception, SystemExit) as error:
+            reason = f"The rule of the plugin {plugin!r} broke: {_safe(error, gate)}."
+            checks.append(Check(False, reason))
+    cure = "Install its plugin, or correct its name."
+    unread = (name for name in gate.options if name not in options.asked)
+    return checks + [
+        Check(False, f"No rule has read the option {quote(n)}. {cure}") for n in unread
+    ]
+
+
+def _safe(error: BaseException, gate: Gate) -> str:
+    """Reasons are stored, so an error that may hold a secret, link or folder is only named."""
+    has_secrets = not all(isinstance(value, Real | None) for value in gate.options.values())
+    is_private = has_secrets or any(map(is_location, re.split(r"""[\s'"(]""", repr(error))))
+    return type(error).__name__ if is_private else repr(error)
+
+
+def beats_holder(gate: Gate, result: Result, holder: Holder | None) -> Check:
+    """Whether `result` should take the alias from `holder`, and a clause that says why."""
+    key = gate.rank_by
+    if (value := gate.read(result, [key])[key]) is None:
+        return Check(False, f"{key} is undefined")
+    if holder is None:
+        return Check(True, "no version had it")
+    if not isinstance(holder.result, Result):
+        why = f"version {holder.version} cannot be compared, as {holder.obstacle}"
+        if gate.replace_incomparable:
+            return Check(True, f"{why}, and replace_incomparable is set")
+        return Check(
+            False, f"{why}. To replace it anyway, set replace_incomparable (--replace-incomparable)"
+        )
+    held = gate.read(holder.result, [key])[key] or 0.0
+    theirs = f"version {holder.version}'s {held:.4f}"
+    if value <= held:
+        return Check(False, f"{key} {value:.4f} does not beat {theirs}")
+    if not gate.significant:
+        return Check(True, f"{key} {value:.4f} beats {theirs}")
+    if len(result.truth.images) < FEWEST_IMAGES:
+        return Check(False, f"no gain is significant on fewer than {FEWEST_IMAGES} images")
+    comparison = compare_results(holder.result, result)
+    gain = comparison.summary.get(key) or comparison.per_class[key.removeprefix("AP/")]
+    is_above_zero = gain.low is not None and gain.low > 0
+    if is_above_zero and not gain.significant:
+        return Check(False, f"the class of {key} is in fewer than {FEWEST_IMAGES} images")
+    margin = f"{'a' if is_above_zero else 'no'} significant margin"
+    interval = f"95% interval {gain.low or 0:+.4f} to {gain.high or 0:+.4f}"
+    return Check(is_above_zero, f"{key} {value:.4f} beats {theirs} by {margin} ({interval})")

@@ -1,1 +1,0 @@
-"""The overlap of a detection with an object."""

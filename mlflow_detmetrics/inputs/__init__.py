@@ -1,0 +1,1 @@
+"""From files, objects and batches to `Truth` and `Predictions`."""

@@ -1,0 +1,1 @@
+"""From a validation loop's batches to the `Annotations` of one epoch."""

@@ -1,0 +1,107 @@
+"""Turns other libraries' objects for one image into our dict, without importing any of them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...data.boxes import BOX_FORMATS
+from ...data.file_names import PHOTO_SUFFIXES, has_suffix
+from ...errors import InputError, quote
+from ...shapes.resizing import Letterbox
+
+PerImage = Sequence[Mapping[str, Any]]
+
+_ROTATED = "Rotated boxes cannot be scored."
+_MADE_UP_NAME = re.compile(r"image\d+\.jpg")  # Ultralytics counts these anew in each batch.
+
+
+def as_dicts(images: Any, role: str) -> PerImage:
+    """A dict for each of `images`, which are the `predictions` or the `targets`."""
+    if is_results(images) or _is_detections(images):
+        images = [images]
+    if isinstance(images, Sequence):
+        if all(type(image) is dict for image in images):
+            return images
+        if all(map(is_image, images)):
+            return list(map(_as_dict, images))
+    raise InputError(
+        f"{role} must be a list with one dict per image, or Ultralytics' Results or supervision's "
+        f"Detections, not {quote(images)}."
+    )
+
+
+def is_image(value: Any) -> bool:
+    return isinstance(value, Mapping) or is_results(value) or _is_detections(value)
+
+
+def is_results(value: Any) -> bool:
+    """Whether `value` is Ultralytics' `Results`."""
+    return _is_a(value, "Results", "ultralytics")
+
+
+def stated_format(image: Mapping[str, Any], otherwise: str) -> str:
+    """The layout of an image's boxes, which torchvision's `BoundingBoxes` state themselves."""
+    if (stated := getattr(image.get("boxes"), "format", None)) is None:
+        stated = image.get("box_format")
+        return stated if isinstance(stated, str) and stated in BOX_FORMATS else otherwise
+    if (name := str(getattr(stated, "name", stated)).lower()) not in BOX_FORMATS:
+        raise InputError(f"The boxes have the format {name.upper()}. {_ROTATED}")
+    return name
+
+
+def from_results(results: Any) -> dict[str, Any]:
+    """Ultralytics gives boxes and poses in the original image, and masks on its own canvas."""
+    if (boxes := results.boxes) is None:
+        problem = _ROTATED if results.obb is not None else "Give those of a detector."
+        raise InputError(f"The Results for {quote(results.path)} have no upright boxes. {problem}")
+    image = {
+        "boxes": boxes.xyxy,
+        "box_format": "xyxy",
+        "scores": boxes.conf,
+        "labels": boxes.cls,
+        "class_names": results.names,
+    }
+    path = str(results.path or "")
+    if has_suffix(path, PHOTO_SUFFIXES) and not _MADE_UP_NAME.fullmatch(path):
+        image["file_name"] = path
+    if results.masks is not None:
+        canvas = results.masks.data.shape[:0:-1]
+        image["masks"] = Letterbox.centred(results.orig_shape[::-1], canvas).masks(
+            results.masks.data
+        )
+    if results.keypoints is not None:
+        image["keypoints"] = results.keypoints.data
+    return image if len(boxes) else image | {"masks": [], "keypoints": []}
+
+
+def _from_detections(detections: Any) -> dict[str, Any]:
+    if "xyxyxyxy" in detections.data:
+        raise InputError(f"The Detections have four corners for each box. {_ROTATED}")
+    metadata = getattr(detections, "metadata", {})
+    image = {
+        "boxes": detections.xyxy,
+        "box_format": "xyxy",
+        "scores": detections.confidence,
+        "labels": detections.class_id,
+        "masks": detections.mask,
+        "category_name": detections.data.get("class_name"),
+        **{key: metadata.get(key) for key in ("image_id", "file_name")},
+    }
+    if not len(detections):
+        image |= {"scores": [], "labels": [], "masks": []}
+    return {key: value for key, value in image.items() if value is not None}
+
+
+def _as_dict(image: Any) -> Mapping[str, Any]:
+    if isinstance(image, Mapping):
+        return image
+    return from_results(image) if is_results(image) else _from_detections(image)
+
+
+def _is_detections(value: Any) -> bool:
+    return _is_a(value, "Detections", "supervision")
+
+
+def _is_a(value: Any, name: str, package: str) -> bool:
+    kinds = type(value).__mro__
+    return any(kind.__name__ == name and kind.__module__.startswith(package) for kind in kinds)

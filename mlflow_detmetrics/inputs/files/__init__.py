@@ -1,0 +1,1 @@
+"""What the readers share: folders, text, JSON, XML, photos and lists of names."""

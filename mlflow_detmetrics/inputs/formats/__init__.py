@@ -1,0 +1,1 @@
+"""One reader per format, each a plugin on `detmetrics_read`."""

@@ -1,0 +1,137 @@
+"""Reads COCO data sets and results: from JSON files, loaded objects, or a pycocotools `COCO`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec.structs import astuple
+
+from ...data import Annotations, ClassInfo, ImageInfo, as_id
+from ...data.catalog import pixels, sliceable
+from ...data.file_names import base_name
+from ...errors import InputError
+from ...hooks import built_in
+from ..files.documents import convert, decode
+from ..request import ReadRequest
+from .coco_dialects import with_dialects
+from .coco_schema import (
+    UNSET,
+    Box,
+    Category,
+    Detection,
+    Image,
+    ImageList,
+    Object,
+    PredictionsFile,
+    predictions_schema,
+    truth_schema,
+)
+from .coco_shapes import deferred_keypoints, deferred_masks
+from .records import Packer, float_table, floats, integers, to_columns
+from .ultralytics_json import image_keys, refuse_rotated
+from .unrecognised import refuse_other_json
+
+_KNOWN = frozenset(Image.__struct_fields__)
+_NO_BOX = Box()
+_PACKERS: dict[str, Packer] = {
+    "image_id": integers,
+    "category_id": integers,
+    "bbox": lambda boxes: float_table(map(astuple, [box or _NO_BOX for box in boxes]), 5),
+    "score": lambda scores: float_table([scores], 1).ravel(),
+    "area": floats,
+    "num_keypoints": floats,
+    "iscrowd": partial(np.array, dtype=bool),
+    "difficult": partial(np.array, dtype=bool),
+}
+
+
+@built_in
+def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
+    source = getattr(source, "dataset", source)
+    is_file = isinstance(source, Path) and not source.is_dir()
+    is_loaded = isinstance(source, Mapping | list | tuple)
+    recognised = source.suffix.lower() == ".json" if is_file else is_loaded
+    if not (is_file or is_loaded) or not request.is_for("coco", recognised=recognised):
+        return None
+
+    is_truth = request.truth is None
+    origin = source.name if is_file else f"the {request.role}"
+    schema = truth_schema if is_truth else predictions_schema
+    try:
+        document = decode(source, schema) if is_file else convert(source, schema(Any), origin)
+    except InputError:
+        refuse_other_json(source, origin, request)
+        raise
+    if isinstance(document, list):
+        if is_truth:
+            refuse_other_json(source, origin, request)
+            raise InputError(
+                f"{origin} is a list, as predictions are. The truth comes first, and is an object "
+                "in COCO's format, with `images`, `annotations` and `categories`."
+            )
+        refuse_rotated(document, origin)
+        document = PredictionsFile(document)
+
+    kind = Object if is_truth else Detection
+    rows = to_columns(document.annotations or [], kind, _PACKERS)
+    annotations = Annotations(
+        origin=origin,
+        format="coco",
+        image_ids=image_keys(rows, None if document.images else request.truth),
+        class_ids=rows["category_id"],
+        boxes=rows["bbox"],
+        box_format=request.box_format or "xywh",
+        scores=rows.get("score"),
+        areas=rows.get("area"),
+        crowd=rows.get("iscrowd"),
+        difficult=rows.get("difficult"),
+        masks=deferred_masks(rows["segmentation"], origin),
+        keypoints=deferred_keypoints(rows["keypoints"], origin),
+        keypoint_counts=rows.get("num_keypoints"),
+        images=_images(document.images, origin) if is_truth or document.images else None,
+        classes=list(map(_class_info, document.categories)) if document.categories else None,
+    )
+    return with_dialects(_with_whole_boxes(annotations), rows, request)
+
+
+def _with_whole_boxes(annotations: Annotations) -> Annotations:
+    """From the five columns of `Box` to four. A row has four numbers, or none."""
+    boxes, surplus = annotations.boxes[:, :4], annotations.boxes[:, 4]
+    boxless = boxes[:, 3] == UNSET
+    if (too_long := surplus != UNSET).any():
+        problem = "`bbox` has more than four numbers. Rotated boxes cannot be scored."
+        raise annotations.refuse(int(too_long.argmax()), problem)
+    if not boxless.any():
+        return replace(annotations, boxes=boxes)
+    if (too_short := boxless & (boxes[:, 0] != UNSET)).any():
+        row = int(too_short.argmax())
+        given = boxes[row, boxes[row] != UNSET].tolist()
+        raise annotations.refuse(row, f"`bbox` is {given}, and must be four numbers.")
+    return replace(annotations, boxes=np.where(boxless[:, None], 0, boxes), boxless=boxless)
+
+
+def _images(entries: list[dict[str, Any]], origin: str) -> list[ImageInfo]:
+    return list(map(_image_info, convert({"images": entries}, ImageList, origin).images, entries))
+
+
+def _image_info(image: Image, entry: dict[str, Any]) -> ImageInfo:
+    absent, in_part = image.neg_category_ids, image.not_exhaustive_category_ids
+    return ImageInfo(
+        as_id(image.id),
+        base_name(str(image.coco_url or "")) if image.file_name is None else str(image.file_name),
+        pixels(image.width),
+        pixels(image.height),
+        None if absent is None else tuple(map(as_id, absent)),
+        tuple(map(as_id, in_part)) if in_part else (),
+        {}
+        if entry.keys() <= _KNOWN
+        else sliceable({k: v for k, v in entry.items() if k not in _KNOWN}),
+    )
+
+
+def _class_info(category: Category) -> ClassInfo:
+    name = "" if category.name is None else str(category.name)
+    return ClassInfo(as_id(category.id), name, str(category.frequency or ""))

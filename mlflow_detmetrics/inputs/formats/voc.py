@@ -1,0 +1,126 @@
+"""Reads Pascal VOC: a folder with an XML file for each image."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from ...data import Annotations
+from ...data.catalog import pixels
+from ...data.ids import id_column
+from ...errors import InputError, quote
+from ...hooks import built_in
+from ..files.drawings import refuse_as_predictions, refuse_turned
+from ..files.lines import Places, is_number
+from ..files.markup import read_xml
+from ..files.names import class_columns
+from ..files.paths import origin_of, short_name
+from ..files.sidecars import Sidecar, photos_for, pictured, reach_of
+from ..joining.class_names import names_by_id
+from ..request import ReadRequest
+from .voc_files import voc_files
+
+_CORNERS = "xmin", "ymin", "xmax", "ymax"
+_FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
+
+
+class _Object(NamedTuple):
+    line: int
+    name: str
+    corners: list[str]
+    difficult: bool
+
+
+@built_in
+def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
+    if not isinstance(source, Path) or request.format not in (None, "voc"):
+        return None
+    # Labelling tools leave XML beside text labels, and only those have a choice of `box_format`.
+    is_for_us = request.is_for("voc", recognised=request.box_format in (None, "xyxy"))
+    if not is_for_us or (found := voc_files(source, request)) is None:
+        return None
+    refuse_as_predictions(origin_of(source), "Pascal VOC XML", request)
+
+    read = [_read_file(path, file) for path, file in found.files.items()]
+    by_file = [objects for _, objects in read]
+    places = Places.of(found.files.values(), [[each.line for each in own] for own in by_file])
+    objects = [each for objects in by_file for each in objects]
+    boxes = places.numbers([each.corners for each in objects]).reshape(-1, 4)
+    if (inverted := (boxes[:, 2:] < boxes[:, :2]).any(axis=1)).any():
+        row = int(inverted.argmax())
+        raise InputError(
+            f"{places(row)}: xmin, ymin, xmax and ymax are {boxes[row].tolist()}, so a minimum is "
+            "above its maximum. Correct the box."
+        )
+    own_boxes = np.split(boxes, np.cumsum(list(map(len, by_file))))
+    sidecars = [
+        each._replace(reach=reach_of(own)) for (each, _), own in zip(read, own_boxes, strict=False)
+    ]
+    sidecars += [Sidecar(name, "", (0, 0)) for name in found.unlabelled or ()]
+    photos = photos_for(found.folder, request)
+    images, photo_folder, notes = pictured(
+        sidecars, photos, with_background=found.unlabelled is None
+    )
+    return Annotations(
+        origin=origin_of(source),
+        format="voc",
+        image_ids=id_column([image.id for image in images], places.file),
+        boxes=boxes,
+        box_format="xyxy",
+        difficult=np.array([each.difficult for each in objects], bool),
+        images=images,
+        photos=photo_folder,
+        split=request.split if source.is_dir() and found.unlabelled is not None else None,
+        locate=places,
+        notes=found.notes + notes,
+        **class_columns([each.name for each in objects], names_by_id(request.class_names)),
+    )
+
+
+def _read_file(path: str, file: Path) -> tuple[Sidecar, list[_Object]]:
+    root, lines = read_xml(file)
+    if root.tag != "annotation":
+        raise InputError(
+            f"{short_name(file)} is not Pascal VOC: its root is {quote(root.tag)}, not "
+            "'annotation'. If it is CVAT's XML, give that file. Otherwise move it away."
+        )
+    sides = (_text(root, f"size/{side}") for side in ("width", "height"))
+    width, height = (pixels(float(side)) if is_number(side) else 0 for side in sides)
+    objects = []
+    for element in root.iter("object"):
+        try:
+            objects.append(_read_object(element, lines[element]))
+        except InputError as error:
+            raise InputError(f"{short_name(file)}, line {lines[element]}: {error}") from None
+    return Sidecar(path, _text(root, "filename"), (width, height)), objects
+
+
+def _read_object(element: Element, line: int) -> _Object:
+    """Only the object's own children count: a `part` has a name and a box too."""
+    _refuse_rotated(element)
+    boxes = element.findall("bndbox")
+    if len(boxes) != 1:
+        raise InputError(f"the object has {len(boxes)} <bndbox> elements. Give it one.")
+    name, corners = _text(element, "name"), [_text(boxes[0], corner) for corner in _CORNERS]
+    if "" in (values := [name, *corners]):
+        raise InputError(f"the object has no <{('name', *_CORNERS)[values.index('')]}>. Add it.")
+    difficult = _text(element, "difficult")
+    if difficult.lower() not in _FLAGS:
+        raise InputError(f"<difficult> is {quote(difficult)}. Give 0 or 1.")
+    return _Object(line, name, corners, _FLAGS[difficult.lower()])
+
+
+def _refuse_rotated(element: Element) -> None:
+    """roLabelImg writes a box of its own kind, and CVAT the upright box with an attribute."""
+    if element.find("robndbox") is not None:
+        raise InputError("the object has a <robndbox>. Rotated boxes cannot be scored.")
+    if (attributes := element.find("attributes")) is None:
+        return
+    angle = _text(attributes, "attribute[name='rotation']/value")
+    if is_number(angle):
+        refuse_turned(float(angle))
+
+
+def _text(element: Element, path: str) -> str:
+    return " ".join(element.findtext(path, "").split())

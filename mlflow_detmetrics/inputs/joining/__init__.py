@@ -1,0 +1,1 @@
+"""Decides which image and which class each row means."""

@@ -1,0 +1,59 @@
+"""The kinds of error in words: what each means, where it is commonest, and what helps."""
+
+from typing import NamedTuple
+
+from ..analysis.error_breakdown import ErrorKind
+
+
+class Explanation(NamedTuple):
+    name: str
+    meaning: str
+    remedy: str
+
+
+ERROR_KINDS = {
+    "classification": Explanation(
+        "Misclassification",
+        "a detection on an object of another class",
+        "Check that the confused classes are labelled consistently, and add examples of them.",
+    ),
+    "localization": Explanation(
+        "Poor localisation",
+        "the right class with too little overlap",
+        "Try a higher input resolution or more weight on the localisation loss, and check that "
+        "the labels fit their objects tightly.",
+    ),
+    "both": Explanation(
+        "Wrong class and place",
+        "a detection near an object of another class",
+        "This usually shrinks with longer training or a larger model.",
+    ),
+    "duplicate": Explanation(
+        "Duplication",
+        "a second detection of an object already found",
+        "Apply non-maximum suppression, or lower its overlap threshold.",
+    ),
+    "background": Explanation(
+        "Background detections",
+        "a detection where nothing is labelled",
+        "Look among the false alarms for real objects that lack a label. If there are none, "
+        "train with more images of such backgrounds.",
+    ),
+    "missed": Explanation(
+        "Missed objects",
+        "an object with no usable detection at any score",
+        "Add training examples of these classes, try a higher input resolution, and keep "
+        "low-scoring detections.",
+    ),
+}
+
+
+def costliest(errors: dict[str, ErrorKind]) -> list[tuple[str, ErrorKind]]:
+    """A gain that is undefined, since the fix would leave no objects, comes first."""
+    return sorted(errors.items(), key=lambda each: -(1 if each[1].gain is None else each[1].gain))
+
+
+def commonest_classes(error: ErrorKind) -> list[str]:
+    """The three classes that have most of these errors, with their counts."""
+    ranked = sorted(error.per_class.items(), key=lambda each: -each[1])
+    return [f"{name} ({count:,})" for name, count in ranked[:3]]

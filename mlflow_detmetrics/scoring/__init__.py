@@ -1,0 +1,1 @@
+"""`evaluate`, `Evaluator` and their `Result`."""

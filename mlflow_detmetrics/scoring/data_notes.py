@@ -1,0 +1,68 @@
+"""Says when the data, and not the model's skill, decides part of a result."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..engine.scene import Scene
+from ..errors import counted
+
+if TYPE_CHECKING:
+    from .result import Result
+
+_FEWEST = 3
+
+
+def data_notes(result: "Result") -> list[str]:
+    truth, protocol, scene = result.truth, result.protocol, result.scene
+    notes = [*_caps(scene), *protocol.shape.notes(truth, scene.wanted[0])]
+    notes += protocol.notes(truth, scene.reusable)
+    return notes + [note for find in (_placeholder_areas, _bare_images) if (note := find(result))]
+
+
+def _caps(scene: Scene) -> list[str]:
+    if not scene.protocol.max_detections:
+        return []
+    cap, most = scene.protocol.max_detections[-1], scene.truth.most_of_a_class
+    notes = []
+    if most > cap:
+        notes.append(
+            f"An image has {most:,} objects of one class, but only {cap:,} detections count, so "
+            "recall cannot reach 1. Raise max_detections to score them all."
+        )
+    group = "of a class in an image" if scene.protocol.caps_by_class else "in an image"
+    if cut := int(np.count_nonzero(scene.rank >= cap)):
+        notes.append(
+            f"Left out {counted(cut, 'detection')} beyond the best {cap:,} {group} "
+            "(max_detections)."
+        )
+    return notes
+
+
+def _placeholder_areas(result: "Result") -> str | None:
+    """Converters that have no area to give write 0, 1, or one number for all."""
+    truth = result.truth
+    stated, boxes = truth.stated_area, truth.box_areas
+    is_constant = len(truth) >= _FEWEST and not np.ptp(stated) and boxes.max() > 4 * boxes.min()
+    count = len(truth) if is_constant else int(((stated <= 1) & (boxes > 8 * 8)).sum())
+    shape = result.protocol.shape
+    has_sizes = len(result.protocol.bands) > 1 and result.summary["mAP"] != 0
+    if not count or not (shape.scales_with_area or has_sizes):
+        return None
+    overlap = f" for {shape.overlap_name} and" if shape.scales_with_area else ""
+    return (
+        f"The `area` of {counted(count, 'object')} seems to be a placeholder, but is used as given"
+        f"{overlap} for the values by size. "
+        "Correct it, or leave it out."
+    )
+
+
+def _bare_images(result: "Result") -> str | None:
+    has_objects = np.diff(result.truth.image_offsets) > 0
+    bare = int((has_objects & (np.diff(result.predictions.image_offsets) == 0)).sum())
+    if bare < _FEWEST or bare <= has_objects.sum() / 2:
+        return None
+    return (
+        f"There are no detections on {bare:,} of the {has_objects.sum():,} images that have "
+        "objects, so those count as missed. Check that the predictions cover the whole split."
+    )

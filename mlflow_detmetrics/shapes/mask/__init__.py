@@ -1,0 +1,1 @@
+"""Masks: `iou_type="segm"`."""

@@ -1,0 +1,1 @@
+"""Poses: `iou_type="keypoints"`."""

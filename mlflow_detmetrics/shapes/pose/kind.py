@@ -1,0 +1,122 @@
+"""Poses as a kind of shape."""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Array, BoolArray, FloatArray, IntArray
+from ...arrays.tensors import to_numpy
+from ...data import Annotations, Images, Instances, Predictions, Truth
+from ...data.boxes import LARGEST_COORDINATE
+from ...errors import InputError, counted
+from ..base import OverlapRules, ShapeKind, repair_note
+from ..lengths import FAR, box_lengths, flagged
+from ..resizing import Resize
+from .column import Poses, build_poses
+from .overlap import PoseOverlap
+
+_BODY_SHARE = 0.53  # Of its box, as CrowdPose and Ultralytics assume where `area` is missing.
+
+
+class PoseKind(ShapeKind):
+    """A stack holds an array of x, y, visibility, ... for each row, and a column is `Poses`."""
+
+    name, key, plural = "keypoints", "keypoints", "poses"
+    overlap_name = "OKS"
+    scales_with_area = True
+
+    def stack(self, images: Sequence[Any], name: str) -> tuple[Array, list[int]]:
+        poses = [_flat_rows(to_numpy(image), name) for image in images]
+        counts = list(map(len, poses))
+        return np.fromiter(chain.from_iterable(poses), object, sum(counts)), counts
+
+    def to_original(self, shapes: Any, resize: Resize) -> FloatArray:
+        points = np.array(to_numpy(shapes), np.float64)
+        if points.size:
+            points = points if points.ndim == 3 else points.reshape(len(points), -1, 3)
+            points[..., :2] = resize.points(points[..., :2])
+        return points
+
+    def paired_lengths(self, first: Array, second: Array) -> tuple[list[Array], list[Array]]:
+        ours, theirs = ([np.array([pose.sum() for pose in side])] for side in (first, second))
+        return ours, theirs
+
+    def repair(self, stacked: Array) -> list[str]:
+        broken = np.array([not (abs(pose) <= LARGEST_COORDINATE).all() for pose in stacked], bool)
+        for row in np.flatnonzero(broken):
+            stacked[row] = np.zeros_like(stacked[row])
+        note = repair_note(broken, "pose", "not finite", "all points at the origin")
+        return [note] if broken.any() else []
+
+    def build(self, annotations: Annotations, images: Images, image: IntArray) -> Poses:
+        return build_poses(annotations)
+
+    def of(self, instances: Instances) -> Poses:
+        if not len(instances):
+            return Poses(np.empty((0, 1, 3)), np.empty(0, bool))
+        return super().of(instances)
+
+    def boxes_around(self, column: Poses, *, are_objects: bool) -> FloatArray:
+        points = column.points
+        if are_objects:  # Each point that has no label is moved onto one that has.
+            labelled = points[..., 2:] > 0
+            stand_in = np.take_along_axis(points, labelled.argmax(axis=1)[:, None], axis=1)
+            points = np.where(labelled, points, stand_in)
+        low, high = points[..., :2].min(axis=1).T, points[..., :2].max(axis=1).T
+        return np.concatenate([low, high - low])
+
+    def pack(self, instances: Instances) -> dict[str, Array]:
+        poses = self.of(instances)
+        return {"keypoints": poses.points, "posed": ~poses.blank}
+
+    def unpack(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
+        return {"keypoints": arrays["keypoints"], "keypoint_counts": arrays["posed"]}
+
+    def as_coco(self, instances: Instances) -> dict[str, list[Any]]:
+        poses, share = self.of(instances), _BODY_SHARE if isinstance(instances, Truth) else 1
+        return {
+            "keypoints": [points.ravel().tolist() for points in poses.points],
+            "num_keypoints": (~poses.blank).tolist(),
+            "area": (share * instances.box_areas).tolist(),
+        }
+
+    def overlap(self, truth: Truth, predictions: Predictions, rules: OverlapRules) -> PoseOverlap:
+        poses, sigmas = (self.of(predictions), self.of(truth)), np.array(rules.sigmas)
+        for side in filter(len, (truth, predictions)):
+            if (points := self.of(side).points.shape[1]) != len(sigmas):
+                raise InputError(
+                    f"{side.origin} has poses of {points} keypoints, but there are {len(sigmas)} "
+                    "sigmas (COCO's 17 by default). Give keypoint_sigmas, one for each keypoint."
+                )
+        return PoseOverlap(*poses, predictions.boxes, truth.boxes, self.object_areas(truth), sigmas)
+
+    def object_areas(self, truth: Truth) -> FloatArray:
+        return truth.areas_or(_BODY_SHARE * truth.boxes[2] * truth.boxes[3])
+
+    def lengths(self, truth: Truth) -> dict[str, list[FloatArray]]:
+        poses, lengths = self.of(truth), box_lengths(truth)
+        x, y, visibility = poses.points.T
+        places = [row for xy in (x, y) for row in np.where(visibility > 0, xy, FAR)]
+        lengths["areas"] += flagged(truth, np.isnan(truth.stated_area))  # OKS has another scale.
+        return lengths | {"keypoints": places + flagged(truth, poses.blank)}
+
+    def unlabelled(self, truth: Truth) -> BoolArray:
+        return self.of(truth).blank
+
+    def notes(self, truth: Truth, wanted: BoolArray) -> list[str]:
+        if not (count := int(np.isnan(truth.stated_area).sum())):
+            return []
+        return [
+            f"For {counted(count, 'object')} without `area`, OKS takes {_BODY_SHARE} of the box."
+        ]
+
+
+def _flat_rows(points: Array, name: str) -> Array:
+    """`(N, K, 2)`, `(N, K, 3)` or `(N, 3K)` -> a copy as `(N, 3K)`."""
+    if points.ndim == 3 and points.shape[2] == 2:
+        points = np.dstack([points, np.ones(points.shape[:2])])
+    if points.size and not (points.ndim == 2 or points.shape[2:] == (3,)):
+        raise InputError(f"{name} has the shape {points.shape}, not (N, K, 3).")
+    return points.reshape(len(points), -1).astype(np.float64) if points.size else np.empty((0, 0))

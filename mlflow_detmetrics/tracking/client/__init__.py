@@ -1,0 +1,1 @@
+"""MLflow's client, made to behave alike on every back end."""

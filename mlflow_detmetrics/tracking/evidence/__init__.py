@@ -1,0 +1,1 @@
+"""A result's truth and predictions, as they are kept in MLflow."""

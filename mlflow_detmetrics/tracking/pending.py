@@ -1,0 +1,78 @@
+"""What a process keeps of its evaluations under one prefix, and has still to draw and pack."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator
+
+from .background import without_forks
+from .delivery.spool import Queue
+from .delivery.uploads import Files
+from .logged_evaluation import LoggedEvaluation
+from .records import Progress, Record
+
+
+class Pending:
+    """A newer evaluation takes the place of one that is still to be drawn, so nothing piles up.
+
+    Attributes:
+        last, checkpoint: The evaluations at the highest step, and of the kept checkpoint.
+    """
+
+    def __init__(self) -> None:
+        self.last: LoggedEvaluation | None = None
+        self.checkpoint: LoggedEvaluation | None = None
+        self._progress = Progress()
+        self._in_slider: int | None = None  # These two are timestamps.
+        self._in_root: tuple[int, bool] | None = None
+        self._unpacked: deque[tuple[LoggedEvaluation, list[str]]] = deque()
+        self._spooled: dict[str, str] = {}  # By role, the name of its upload.
+        self._packing = threading.Lock()
+
+    @property
+    def featured(self) -> LoggedEvaluation | None:
+        """The evaluation that the report and the root's files describe."""
+        return self.checkpoint or self.last
+
+    def add(self, evaluation: LoggedEvaluation) -> None:
+        result, before = evaluation.result, self._progress
+        step = before.next_step if evaluation.step is None else evaluation.step
+        self._progress = before.after(Record(step, result.summary["mAP"], result.truth.fingerprint))
+        is_best, is_last = self._progress.best is not before.best, step >= before.highest
+        # In a resumed run, a step that was left to us is higher than we can know here.
+        if self.last and self.last.step is None and evaluation.step is not None:
+            self._spooled["perhaps last"] = self._spooled.get("last", "")
+        if evaluation.options.evidence and (roles := ["best"] * is_best + ["last"] * is_last):
+            self._unpacked.append((evaluation, roles))
+        self.last = evaluation if is_last else self.last
+
+    def keep_as_checkpoint(self, evaluation: LoggedEvaluation | None, *, evidence: bool) -> None:
+        if evaluation and evidence:
+            self._unpacked.append((evaluation, ["checkpoint"]))
+        self.checkpoint = evaluation
+
+    def spool_evidence(self, queue: Queue) -> bool:
+        """Pack what has gained a role, drop what has lost them all, and say if there was any."""
+        with self._packing:
+            has_work = bool(self._unpacked)
+            while self._unpacked:
+                evaluation, roles = self._unpacked.popleft()
+                with without_forks():
+                    upload = evaluation.evidence(roles)
+                before = set(self._spooled.values())
+                self._spooled |= dict.fromkeys(roles, queue.put(upload))
+                for name in before - {"", *self._spooled.values()}:
+                    queue.remove(name)
+        return has_work
+
+    def undrawn(self, *, closing: bool) -> Iterator[Files]:
+        """The last evaluation's pictures and the featured one's files, if they are new."""
+        last, featured, of_checkpoint = self.last, self.featured, self.checkpoint is not None
+        root = (featured.timestamp, of_checkpoint) if featured else None
+        for_root, self._in_root = root != self._in_root and not closing, root
+        if last and last.timestamp != self._in_slider:
+            self._in_slider, is_both = last.timestamp, for_root and featured is last
+            of_kept = of_checkpoint and featured is last
+            yield last.files(for_slider=True, for_root=is_both, of_checkpoint=of_kept)
+            for_root = for_root and not is_both
+        if featured and (for_root or closing):
+            yield featured.files(for_root=True, of_checkpoint=of_checkpoint, final=closing)
