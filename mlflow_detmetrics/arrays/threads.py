@@ -7,6 +7,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
 from typing import Any, TypeVar
 
+import numpy as np
+
+from . import Array
+
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
@@ -37,6 +41,13 @@ def thread_map(work: Callable[[Item], Outcome], items: Iterable[Item], rows: int
 def in_chunks(fill: Callable[[slice], None], rows: int) -> None:
     """Call `fill` on slices that cover `rows`, so that none of its temporaries is large."""
     thread_map(fill, (slice(at, at + CHUNK_ROWS) for at in range(0, rows, CHUNK_ROWS)), rows)
+
+
+def as_columns(rows: Array, dtype: type | None = None) -> Array:
+    """A transposed copy. `(N, M)` -> `(M, N)`."""
+    columns = np.empty(rows.shape[::-1], dtype or rows.dtype)
+    in_chunks(lambda chunk: np.copyto(columns[:, chunk], rows[chunk].T), len(rows))
+    return columns
 
 
 def side_by_side(

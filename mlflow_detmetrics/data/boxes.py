@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Array, BoolArray, FloatArray
-from ..arrays.threads import in_chunks
+from ..arrays.threads import as_columns
 from ..errors import InputError, quote
 
 BOX_FORMATS = {
@@ -23,8 +23,7 @@ def check_box_format(box_format: str) -> None:
 def to_xywh(rows: Array, box_format: str) -> FloatArray:
     """A copy of the boxes in our layout. `(N, 4)` -> `(4, N)`."""
     check_box_format(box_format)
-    boxes = np.empty((4, len(rows)))
-    in_chunks(lambda chunk: np.copyto(boxes[:, chunk], rows[chunk].T), len(rows))
+    boxes = as_columns(rows, np.float64)
     with np.errstate(invalid="ignore", over="ignore"):
         if box_format == "xyxy":
             boxes[2:] -= boxes[:2]

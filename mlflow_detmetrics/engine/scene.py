@@ -106,11 +106,10 @@ def set_scene(truth: Truth, predictions: Predictions, protocol: Protocol) -> Sce
     wanted = protocol.in_bands(object_areas) & present & ~ignored
     wanted &= ~protocol.shape.unlabelled(truth)
 
-    areas = overlap.detection_areas()
-    takes_part, can_be_wrong = protocol.detection_roles(truth, predictions, areas, present)
-    counts = protocol.in_bands(areas)
+    takes_part, can_be_wrong = protocol.detection_roles(truth, predictions, overlap, present)
     rank = ranks_in_images(predictions, by_class=protocol.caps_by_class)
     scored = takes_part & (rank < min([len(rank), *protocol.max_detections[-1:]]))
+    counts = protocol.in_bands(overlap.detection_areas())
     counts &= scored & can_be_wrong
 
     sides = Side(predictions, scored), Side(truth, present)

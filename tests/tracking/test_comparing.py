@@ -49,7 +49,7 @@ def test_a_refusal_says_what_differs(other, message):
 
 
 def test_only_results_and_runs_are_taken():
-    with pytest.raises(dm.InputError, match="candidate is None.* or a run's id"):
+    with pytest.raises(dm.InputError, match=r"candidate is None.* or a run's id"):
         dm.compare(a_result(), None)
     with pytest.raises(dm.InputError, match="log=True"):
         dm.compare(a_result(), a_result(), log=True)

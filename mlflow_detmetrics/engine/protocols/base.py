@@ -103,7 +103,7 @@ class Protocol(ABC):
         return self.shape.overlap(truth, predictions, rules)
 
     def detection_roles(
-        self, truth: Truth, predictions: Predictions, areas: FloatArray, present: BoolArray
+        self, truth: Truth, predictions: Predictions, overlap: Overlap, present: BoolArray
     ) -> tuple[BoolArray, BoolArray]:
         """`(N,)` whether a detection takes part, and whether it is wrong if it matches nothing."""
         everything = np.ones(len(predictions), bool)

@@ -8,6 +8,7 @@ import numpy as np
 from ...arrays import BoolArray, FloatArray, IntArray
 from ...data import UNKNOWN, Id, Predictions, Truth
 from ...errors import InputError, counted, examples
+from ...shapes import Overlap
 from .base import ObjectRoles, Statistic
 from .coco import Coco
 
@@ -28,7 +29,7 @@ class Lvis(Coco):
         return ObjectRoles(areas > 0, truth.ignore, self._crowds(truth))
 
     def detection_roles(
-        self, truth: Truth, predictions: Predictions, areas: FloatArray, present: BoolArray
+        self, truth: Truth, predictions: Predictions, overlap: Overlap, present: BoolArray
     ) -> tuple[BoolArray, BoolArray]:
         """A class must have been looked for in the image; for a false positive, in all of it."""
         if len(truth.images) and all(image.absent_classes is None for image in truth.images):
@@ -40,7 +41,8 @@ class Lvis(Coco):
         labelled = truth.groups(slice(0, len(truth.images)), by_class=True)[present]
         absent = _listed(truth, (image.absent_classes or () for image in truth.images))
         in_part = _listed(truth, (image.partial_classes for image in truth.images))
-        return np.isin(groups, np.append(labelled, absent)) & (areas > 0), ~np.isin(groups, in_part)
+        was_looked_for = np.isin(groups, np.append(labelled, absent))
+        return was_looked_for & (overlap.detection_areas() > 0), ~np.isin(groups, in_part)
 
     def difference(self, first: Truth, second: Truth, *, names_images: bool) -> str | None:
         if odd := sorted({image for image, *_ in _class_lists(first) ^ _class_lists(second)}):

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...arrays.tensors import exact_up_to, to_numpy
+from ...arrays.threads import as_columns
 from ...data import Annotations
 from ...errors import InputError
 from ...hooks import built_in
@@ -23,8 +24,9 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
     if request.truth is None:
         raise InputError("The truth is an array, as predictions are. The truth comes first.")
     batches = [_checked(to_numpy(part)) for part in parts]
-    rows = batches[0] if len(batches) == 1 else np.concatenate(batches)
-    scores = rows[:, 5].copy()
+    # Each column is read on its own, which in the user's rows would pass over all the others.
+    rows = as_columns(batches[0] if len(batches) == 1 else np.concatenate(batches)).T
+    scores = rows[:, 5]
     if scores.min(initial=1) <= 0:
         kept = (scores > 0) | ~blank(rows[:, 1:5])  # A model of fixed output size pads it.
         rows, scores = rows[kept], scores[kept]

@@ -1,14 +1,16 @@
 """Reads COCO data sets and results: from JSON files, loaded objects, or a pycocotools `COCO`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from msgspec.structs import astuple
 
+from ...arrays import Array
 from ...data import Annotations, ClassInfo, ImageInfo, as_id
 from ...data.catalog import pixels, sliceable
 from ...data.file_names import base_name
@@ -30,17 +32,25 @@ from .coco_schema import (
     truth_schema,
 )
 from .coco_shapes import deferred_keypoints, deferred_masks
-from .records import Packer, float_table, floats, integers, to_columns
+from .records import Packer, floats, integers, to_columns
 from .ultralytics_json import image_keys, refuse_rotated
 from .unrecognised import refuse_other_json
 
 _KNOWN = frozenset(Image.__struct_fields__)
-_NO_BOX = Box()
+
+
+def _boxes(boxes: Sequence[Any]) -> Array:
+    try:
+        return floats(reduce(iadd, map(astuple, boxes), [])).reshape(-1, 5)
+    except TypeError:  # A row has none.
+        return _boxes([box or Box() for box in boxes])
+
+
 _PACKERS: dict[str, Packer] = {
     "image_id": integers,
     "category_id": integers,
-    "bbox": lambda boxes: float_table(map(astuple, [box or _NO_BOX for box in boxes]), 5),
-    "score": lambda scores: float_table([scores], 1).ravel(),
+    "bbox": _boxes,
+    "score": floats,
     "area": floats,
     "num_keypoints": floats,
     "iscrowd": partial(np.array, dtype=bool),

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 Shape = TypeVar("Shape")
 RawId = int | float | str
 Side = Annotated[int, Meta(ge=0, lt=2**31)]
-UNSET = -1.7e308  # A float, so that every box packs alike, and none that a file would hold.
+UNSET = -1.7e308  # A float that no file would hold.
 _ABSENT: Any = None
 
 

@@ -8,6 +8,7 @@ import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
+from itertools import starmap
 from operator import iadd
 from typing import Any
 
@@ -47,13 +48,16 @@ def integers(values: Sequence[Any]) -> Array | Sequence[Any]:
 
 def floats(values: Sequence[float | None]) -> FloatArray:
     """NaN for None."""
-    return np.fromiter(values, np.float64, len(values))
+    try:
+        return np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))
+    except struct.error:
+        return np.fromiter(values, np.float64, len(values))
 
 
 def float_table(rows: Iterable[Sequence[float]], width: int) -> FloatArray:
     """`(N, width)`. `struct` reads Python's floats several times as fast as numpy does."""
-    cells: list[float] = reduce(iadd, rows, [])
-    return np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells)).reshape(-1, width)
+    packed = b"".join(starmap(struct.Struct(f"{width}d").pack, rows))
+    return np.frombuffer(packed).reshape(-1, width)
 
 
 def _unless_absent(values: Sequence[Any]) -> Sequence[Any]:
