@@ -32,7 +32,7 @@ class Tally(NamedTuple):
         return sums.take(self.stop) - sums.take(self.start)
 
 
-class BandTallies(NamedTuple):
+class BandTallies:
     """Everything that is counted in one size band.
 
     Attributes:
@@ -43,12 +43,33 @@ class BandTallies(NamedTuple):
         objects: Of each class.
     """
 
-    curve: IntArray
-    hits: Tally
-    counted: Tally
-    excused: Tally
-    capped_hits: dict[int, Tally]
-    objects: Tally
+    def __init__(self, matched: Matched, band: int) -> None:
+        scene, truth, matches = matched.scene, matched.scene.truth, matched.matches
+        hit, absorbed = matches.outcomes(band)
+        counts = scene.counts[band].take(matched.ranking)
+        lineup = Lineup.of(matches.places, matched.class_places, counts)
+        peaks, cells = find_peaks(lineup, hit, absorbed)
+        self.curve = peaks.curve
+
+        ranked_images = scene.predictions.image.take(matched.ranking)
+        class_starts = matched.class_places[:-1].take(peaks.curve, mode="wrap")
+        peak_places = matches.places.take(cells, mode="wrap")
+        self.counted = Tally.of(counts, ranked_images, class_starts, peak_places + 1)
+
+        bounds = lineup.curve_cells(len(hit))
+        to_peaks, whole_curves = (bounds.take(peaks.curve), cells + 1), (bounds[:-1], bounds[1:])
+        images, rank = ranked_images.take(matches.places), scene.rank.take(matches.pairs.detection)
+        self.hits = Tally.of(hit, images, *map(np.append, to_peaks, whole_curves))
+        self.excused = Tally.of(lineup.excused(hit, absorbed), images, *to_peaks)
+        self.capped_hits = {
+            cap: Tally.of(hit & (rank < cap), images, *whole_curves)
+            for cap in scene.protocol.smaller_caps(band)
+        }
+
+        by_class = np.argsort(truth.label, kind="stable")
+        classes = np.searchsorted(truth.label.take(by_class), np.arange(len(truth.classes) + 1))
+        wanted = scene.wanted[band].take(by_class)
+        self.objects = Tally.of(wanted, truth.image.take(by_class), classes[:-1], classes[1:])
 
 
 class Reweighting:
@@ -56,7 +77,7 @@ class Reweighting:
 
     def __init__(self, matched: Matched) -> None:
         self._protocol = matched.scene.protocol
-        self._bands = [_tallies(matched, band) for band in range(len(self._protocol.bands))]
+        self._bands = [BandTallies(matched, band) for band in range(len(self._protocol.bands))]
         sides = matched.scene.truth, matched.scene.predictions
         self._rows_per_image = np.maximum(*(np.diff(side.image_offsets) for side in sides))
 
@@ -95,34 +116,3 @@ class Reweighting:
             return BandScores(average_precision(steps, wanted, len(points)), recall, np.empty(0))
 
         return list(map(scores, shifts.tolist()))
-
-
-def _tallies(matched: Matched, band: int) -> BandTallies:
-    scene, truth, matches = matched.scene, matched.scene.truth, matched.matches
-    hit, absorbed = matches.outcomes(band)
-    counts = scene.counts[band].take(matched.ranking)
-    lineup = Lineup.of(matches.places, matched.class_places, counts)
-    peaks, cells = find_peaks(lineup, hit, absorbed)
-    bounds = lineup.curve_cells(len(hit))
-    to_peaks, whole_curves = (bounds.take(peaks.curve), cells + 1), (bounds[:-1], bounds[1:])
-    class_starts = matched.class_places[:-1].take(peaks.curve, mode="wrap")
-
-    ranked_images = scene.predictions.image.take(matched.ranking)
-    images, rank = ranked_images.take(matches.places), scene.rank.take(matches.pairs.detection)
-    by_class = np.argsort(truth.label, kind="stable")
-    classes = np.searchsorted(truth.label.take(by_class), np.arange(len(truth.classes) + 1))
-    return BandTallies(
-        curve=peaks.curve,
-        hits=Tally.of(hit, images, *map(np.append, to_peaks, whole_curves)),
-        counted=Tally.of(
-            counts, ranked_images, class_starts, matches.places.take(cells, mode="wrap") + 1
-        ),
-        excused=Tally.of(lineup.excused(hit, absorbed), images, *to_peaks),
-        capped_hits={
-            cap: Tally.of(hit & (rank < cap), images, *whole_curves)
-            for cap in scene.protocol.smaller_caps(band)
-        },
-        objects=Tally.of(
-            scene.wanted[band].take(by_class), truth.image.take(by_class), classes[:-1], classes[1:]
-        ),
-    )

@@ -1,13 +1,11 @@
 """Truth and predictions as a protocol sees them: who counts, who is ignored, who overlaps."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, BoolArray, IntArray, changes
+from ..arrays import BoolArray, IntArray, changes
 from ..data import Predictions, Truth
-from ..shapes import Overlap
 from .matching import HIGHEST_THRESHOLD, Lanes, match
 from .pairing import Pairs, Side, find_pairs
 from .protocols import Protocol
@@ -32,7 +30,6 @@ class Assignment(NamedTuple):
         return flags
 
 
-@dataclass(frozen=True, kw_only=True)
 class Scene:
     """N detections and G objects under one protocol.
 
@@ -46,17 +43,25 @@ class Scene:
         candidates: The pairs that overlap by the protocol's lowest threshold.
     """
 
-    truth: Truth
-    predictions: Predictions
-    protocol: Protocol
-    overlap: Overlap
-    rank: Array
-    scored: BoolArray
-    counts: BoolArray
-    present: BoolArray
-    wanted: BoolArray
-    reusable: BoolArray
-    candidates: Pairs
+    def __init__(self, truth: Truth, predictions: Predictions, protocol: Protocol) -> None:
+        self.truth, self.predictions, self.protocol = truth, predictions, protocol
+        self.overlap = protocol.overlap(truth, predictions)
+
+        object_areas = protocol.shape.object_areas(truth)
+        self.present, ignored, self.reusable = protocol.object_roles(truth, object_areas)
+        self.wanted = protocol.in_bands(object_areas) & self.present & ~ignored
+        self.wanted &= ~protocol.shape.unlabelled(truth)
+
+        takes_part, can_be_wrong = protocol.detection_roles(
+            truth, predictions, self.overlap, self.present
+        )
+        self.rank = ranks_in_images(predictions, by_class=protocol.caps_by_class)
+        cap = min([len(predictions), *protocol.max_detections[-1:]])
+        self.scored = takes_part & (self.rank < cap)
+        self.counts = protocol.in_bands(self.overlap.detection_areas())
+        self.counts &= self.scored & can_be_wrong
+
+        self.candidates = self._class_pairs(protocol.iou_thresholds[0])
 
     def objects_by_class(self, band: int = 0) -> IntArray:
         """`(K,)` how many objects are to be found."""
@@ -73,8 +78,7 @@ class Scene:
         """The detections and objects of one class that overlap by `iou`."""
         if iou >= self.protocol.iou_thresholds[0]:
             return self.candidates.from_overlap(min(iou, HIGHEST_THRESHOLD))
-        sides = Side(self.predictions, self.scored), Side(self.truth, self.present)
-        return _class_pairs(self.overlap, *sides, self.protocol, iou)
+        return self._class_pairs(iou)
 
     def match_once(self, pairs: Pairs, iou: float, wanted: BoolArray) -> tuple[Pairs, Pairs]:
         """The hits and the absorbed among `pairs`, at one threshold. `wanted` is `(G,)`."""
@@ -98,37 +102,6 @@ class Scene:
         sides = Side(self.predictions, detections), Side(self.truth, objects)
         return find_pairs(self.overlap, *sides, min(iou, HIGHEST_THRESHOLD), by_class=False)
 
-
-def set_scene(truth: Truth, predictions: Predictions, protocol: Protocol) -> Scene:
-    """Apply the protocol's rules to each detection and object."""
-    overlap, object_areas = protocol.overlap(truth, predictions), protocol.shape.object_areas(truth)
-    present, ignored, reusable = protocol.object_roles(truth, object_areas)
-    wanted = protocol.in_bands(object_areas) & present & ~ignored
-    wanted &= ~protocol.shape.unlabelled(truth)
-
-    takes_part, can_be_wrong = protocol.detection_roles(truth, predictions, overlap, present)
-    rank = ranks_in_images(predictions, by_class=protocol.caps_by_class)
-    scored = takes_part & (rank < min([len(rank), *protocol.max_detections[-1:]]))
-    counts = protocol.in_bands(overlap.detection_areas())
-    counts &= scored & can_be_wrong
-
-    sides = Side(predictions, scored), Side(truth, present)
-    return Scene(
-        truth=truth,
-        predictions=predictions,
-        protocol=protocol,
-        overlap=overlap,
-        rank=rank,
-        scored=scored,
-        counts=counts,
-        present=present,
-        wanted=wanted,
-        reusable=reusable,
-        candidates=_class_pairs(overlap, *sides, protocol, protocol.iou_thresholds[0]),
-    )
-
-
-def _class_pairs(
-    overlap: Overlap, detections: Side, objects: Side, protocol: Protocol, iou: float
-) -> Pairs:
-    return protocol.choices(find_pairs(overlap, detections, objects, min(iou, HIGHEST_THRESHOLD)))
+    def _class_pairs(self, iou: float) -> Pairs:
+        sides = Side(self.predictions, self.scored), Side(self.truth, self.present)
+        return self.protocol.choices(find_pairs(self.overlap, *sides, min(iou, HIGHEST_THRESHOLD)))

@@ -18,7 +18,7 @@ from .accumulation import (
 from .matching import Lanes, Matches, match
 from .protocols import CURVE_POINTS, Protocol, Statistic
 from .ranking import order_by_score
-from .scene import Scene, set_scene
+from .scene import Scene
 
 _CELLS_PER_JOB = 4 * CHUNK_ROWS
 
@@ -63,7 +63,7 @@ class BandScores(NamedTuple):
 def match_all(truth: Truth, predictions: Predictions, protocol: Protocol) -> Matched:
     ranking, scene = side_by_side(
         lambda: order_by_score(predictions.label, predictions.scores),
-        lambda: set_scene(truth, predictions, protocol),
+        lambda: Scene(truth, predictions, protocol),
         len(predictions),
     )
     classes = np.arange(len(truth.classes) + 1)
