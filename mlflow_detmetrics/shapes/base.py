@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Array, BoolArray, FloatArray, IntArray
 from ..data import Annotations, Images, Instances, Predictions, Truth
 from ..errors import InputError, counted
+from .lengths import per_outline, sides
 from .resizing import Resize
 
 
@@ -132,9 +133,9 @@ class ShapeKind(ABC):
     def object_areas(self, truth: Truth) -> FloatArray:
         """`(G,)` the area that places an object in a size band."""
 
-    @abstractmethod
     def lengths(self, truth: Truth) -> dict[str, list[FloatArray]]:
         """`(G,)` lengths, by what they measure, that agree within a pixel in equal truths."""
+        return {"boxes": sides(truth.boxes), "areas": [per_outline(truth.area, truth.boxes)]}
 
     def unlabelled(self, truth: Truth) -> BoolArray:
         """`(G,)` the objects that need not be found, since their shape was left out."""

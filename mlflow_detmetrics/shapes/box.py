@@ -12,7 +12,6 @@ from ..data import Annotations, Images, Instances, Predictions, Truth
 from ..data.boxes import BOX_FORMATS, all_sound, sound, to_xywh
 from ..errors import InputError
 from .base import OverlapRules, ShapeKind, repair_note
-from .lengths import box_lengths
 from .resizing import Resize
 
 _COLUMNS = "x", "y", "width", "height"
@@ -78,9 +77,6 @@ class BoxKind(ShapeKind):
 
     def object_areas(self, truth: Truth) -> FloatArray:
         return truth.area
-
-    def lengths(self, truth: Truth) -> dict[str, list[FloatArray]]:
-        return box_lengths(truth)
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,6 @@ from ..data import Truth
 FAR = 1e9  # The place of something that is not there.
 
 
-def box_lengths(truth: Truth) -> dict[str, list[FloatArray]]:
-    """What every kind of shape is compared by."""
-    return {"boxes": sides(truth.boxes), "areas": [per_outline(truth.area, truth.boxes)]}
-
-
 def flagged(truth: Truth, flags: BoolArray) -> list[FloatArray]:
     """Where the flagged objects are, which shows a flag that has passed to another object."""
     return [np.where(flags, side, FAR) for side in sides(truth.boxes)]

@@ -72,6 +72,7 @@ class Protocol(ABC):
         options: The options of `evaluate` that may change the settings.
         flags: The truth's columns of flags that the rules read, besides `crowd`.
         caps_by_class: Each class has caps of its own.
+        has_crowds: Against a crowd, overlap is a share of the detection alone.
         inclusive_corners: Both corners of a box are pixels inside it.
         in_pycocotools: pycocotools has the same rules.
     """
@@ -87,6 +88,7 @@ class Protocol(ABC):
     options: ClassVar[tuple[str, ...]]
     flags: ClassVar[tuple[str, ...]] = ()
     caps_by_class: ClassVar[bool] = True
+    has_crowds: ClassVar[bool] = False
     inclusive_corners: ClassVar[bool] = False
     in_pycocotools: ClassVar[bool] = False
 
@@ -99,7 +101,8 @@ class Protocol(ABC):
     def object_roles(self, truth: Truth, areas: FloatArray) -> ObjectRoles: ...
 
     def overlap(self, truth: Truth, predictions: Predictions) -> Overlap:
-        rules = OverlapRules(self._crowds(truth), self.inclusive_corners, self.keypoint_sigmas)
+        crowd = truth.crowd & self.has_crowds
+        rules = OverlapRules(crowd, self.inclusive_corners, self.keypoint_sigmas)
         return self.shape.overlap(truth, predictions, rules)
 
     def detection_roles(
@@ -136,10 +139,6 @@ class Protocol(ABC):
                 "effect. To leave them out, set `iscrowd`."
             )
         return notes
-
-    def _crowds(self, truth: Truth) -> BoolArray:
-        """`(G,)` the objects against which overlap is a share of the detection alone."""
-        return np.zeros(len(truth), bool)
 
     def smaller_caps(self, band: int) -> tuple[int, ...]:
         """The caps, besides the largest, at which a band's recall is reported."""

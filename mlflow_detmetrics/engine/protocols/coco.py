@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ...arrays import BoolArray, FloatArray
+from ...arrays import FloatArray
 from ...data import Truth
 from .base import ALL_SIZES, CURVE_POINTS, Band, ObjectRoles, Protocol, Statistic
 
@@ -30,7 +30,7 @@ class Coco(Protocol):
 
     name = "coco"
     options: ClassVar[tuple[str, ...]] = "iou_thresholds", "max_detections", "area_ranges"
-    in_pycocotools = True
+    has_crowds = in_pycocotools = True
 
     @property
     def statistics(self) -> list[Statistic]:
@@ -46,9 +46,6 @@ class Coco(Protocol):
 
     def object_roles(self, truth: Truth, areas: FloatArray) -> ObjectRoles:
         return ObjectRoles(np.ones(len(truth), bool), truth.crowd, truth.crowd)
-
-    def _crowds(self, truth: Truth) -> BoolArray:
-        return truth.crowd
 
     def _own_statistics(self) -> list[Statistic]:
         return [Statistic(f"mAR_{cap}", "AR", cap=cap) for cap in self.max_detections]

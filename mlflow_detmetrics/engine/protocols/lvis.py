@@ -23,10 +23,10 @@ class Lvis(Coco):
 
     name = "lvis"
     flags = ("ignore",)
-    caps_by_class = in_pycocotools = False
+    caps_by_class = has_crowds = in_pycocotools = False
 
     def object_roles(self, truth: Truth, areas: FloatArray) -> ObjectRoles:
-        return ObjectRoles(areas > 0, truth.ignore, self._crowds(truth))
+        return ObjectRoles(areas > 0, truth.ignore, np.zeros(len(truth), bool))
 
     def detection_roles(
         self, truth: Truth, predictions: Predictions, overlap: Overlap, present: BoolArray
@@ -63,9 +63,6 @@ class Lvis(Coco):
             objects = counted(count, "object")
             notes.append(f"`ignore` is set on {objects}. LVIS's rules leave those out.")
         return notes
-
-    def _crowds(self, truth: Truth) -> BoolArray:
-        return np.zeros(len(truth), bool)
 
     def _own_statistics(self) -> list[Statistic]:
         by_frequency = [Statistic(f"mAP_{name}", "AP", frequency=name[0]) for name in _FREQUENCIES]

@@ -11,7 +11,7 @@ from ...arrays import Array, BoolArray, FloatArray, IntArray
 from ...data import Annotations, Images, Instances, Predictions, Truth
 from ...errors import InputError, counted, quote
 from ..base import OverlapRules, ShapeKind
-from ..lengths import box_lengths, per_outline, sides
+from ..lengths import per_outline, sides
 from ..resizing import Resize
 from .bitmaps import encode_bitmaps
 from .column import Masks, Texts
@@ -76,7 +76,7 @@ class MaskKind(ShapeKind):
     def lengths(self, truth: Truth) -> dict[str, list[FloatArray]]:
         masks = self.of(truth)
         own = [*sides(masks.boxes), *masks.centroids(), per_outline(masks.area, masks.boxes)]
-        return box_lengths(truth) | {"masks": own}
+        return super().lengths(truth) | {"masks": own}
 
     def notes(self, truth: Truth, wanted: BoolArray) -> list[str]:
         if not (empty := int((wanted & (self.of(truth).area == 0)).sum())):

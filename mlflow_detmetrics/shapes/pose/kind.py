@@ -12,7 +12,7 @@ from ...data import Annotations, Images, Instances, Predictions, Truth
 from ...data.boxes import LARGEST_COORDINATE
 from ...errors import InputError, counted
 from ..base import OverlapRules, ShapeKind, repair_note
-from ..lengths import FAR, box_lengths, flagged
+from ..lengths import FAR, flagged
 from ..resizing import Resize
 from .column import Poses, build_poses
 from .overlap import PoseOverlap
@@ -96,7 +96,7 @@ class PoseKind(ShapeKind):
         return truth.areas_or(_BODY_SHARE * truth.boxes[2] * truth.boxes[3])
 
     def lengths(self, truth: Truth) -> dict[str, list[FloatArray]]:
-        poses, lengths = self.of(truth), box_lengths(truth)
+        poses, lengths = self.of(truth), super().lengths(truth)
         x, y, visibility = poses.points.T
         places = [row for xy in (x, y) for row in np.where(visibility > 0, xy, FAR)]
         lengths["areas"] += flagged(truth, np.isnan(truth.stated_area))  # OKS has another scale.
