@@ -99,8 +99,8 @@ def _sort_false_positives(
     """`(N,)` flags for each kind, and the object that a near miss was meant for, else -1."""
     pairs = scene.pairs_of_any_class(assignment.false_positives, scene.wanted[0], BACKGROUND_IOU)
     same_class = scene.predictions.label[pairs.detection] == scene.truth.label[pairs.object]
-    own_iou, own = _closest(pairs.take(np.flatnonzero(same_class)), len(scene.predictions))
-    other_iou, other = _closest(pairs.take(np.flatnonzero(~same_class)), len(scene.predictions))
+    own_iou, own = _closest(pairs.where(same_class), len(scene.predictions))
+    other_iou, other = _closest(pairs.where(~same_class), len(scene.predictions))
 
     rest = assignment.false_positives.copy()
 

@@ -137,7 +137,7 @@ def check_score_threshold(value: Any) -> None:
 
 def _outcomes(scene: Scene, assignment: Assignment, score_threshold: float) -> Outcomes:
     kept = scene.predictions.scores >= score_threshold
-    hits = assignment.hits.take(np.flatnonzero(kept.take(assignment.hits.detection)))
+    hits = assignment.hits.where(kept.take(assignment.hits.detection))
     return Outcomes(Assignment(hits, assignment.false_positives & kept), scene.unfound(hits))
 
 
@@ -146,9 +146,7 @@ def _confusion_matrix(scene: Scene, outcomes: Outcomes, iou: float) -> IntArray:
     truth, predictions = scene.truth, scene.predictions
     stray, missed = outcomes.kept.false_positives.copy(), outcomes.missed.copy()
     pairs = scene.pairs_of_any_class(stray, missed, iou)
-    pairs = pairs.take(
-        np.flatnonzero(predictions.label[pairs.detection] != truth.label[pairs.object])
-    )
+    pairs = pairs.where(predictions.label[pairs.detection] != truth.label[pairs.object])
     mixed_up, _ = scene.match_once(pairs, iou, missed)
     stray[mixed_up.detection] = missed[mixed_up.object] = False
 

@@ -40,11 +40,11 @@ def count_before(flags: BoolArray, rows: IntArray) -> IntArray:
     return whole_words + np.bitwise_count(words.take(word) & lower_bits)
 
 
-def expand_ranges(starts: IntArray, lengths: IntArray, step: int = 1) -> IntArray:
+def expand_ranges(starts: IntArray, lengths: IntArray) -> IntArray:
     """The ranges of `lengths` numbers from `starts`, one after another."""
-    offsets = prefix_sums(lengths) * step
+    offsets = prefix_sums(lengths)
     rows = np.repeat(starts - offsets[:-1], lengths)
-    rows += np.arange(0, offsets[-1], step)
+    rows += np.arange(offsets[-1])
     return rows
 
 

@@ -39,9 +39,8 @@ class Pairs(NamedTuple):
     def take(self, rows: IntArray) -> "Pairs":
         return Pairs(self.detection.take(rows), self.object.take(rows), self.iou.take(rows))
 
-    def from_overlap(self, threshold: float) -> "Pairs":
-        """The pairs that overlap by `threshold` or more."""
-        return self.take(np.flatnonzero(self.iou >= threshold))
+    def where(self, flags: BoolArray) -> "Pairs":
+        return self.take(np.flatnonzero(flags))
 
     def best_of_each_detection(self) -> "Pairs":
         """Each detection's pair of highest overlap, the first on a tie."""
@@ -76,7 +75,8 @@ def find_pairs(
         members = *detections.members(images, by_class), *objects.members(images, by_class)
         parts = []
         for batch in _sweep(overlap, *members, threshold, limit):
-            parts.append(_measured(overlap, *batch, threshold))
+            measured = Pairs(*batch, overlap.measure(*batch, threshold))
+            parts.append(measured.where(measured.iou >= threshold))
             found += len(parts[-1].iou)
             if found > limit:
                 raise _too_many(limit)
@@ -151,11 +151,6 @@ def _rows_in_windows(
 
 def _centres(boxes: FloatArray) -> FloatArray:
     return boxes[:2] + boxes[2:] * 0.5
-
-
-def _measured(overlap: Overlap, detections: IntArray, objects: IntArray, threshold: float) -> Pairs:
-    pairs = Pairs(detections, objects, overlap.measure(detections, objects, threshold))
-    return pairs.from_overlap(threshold)
 
 
 def _joined(parts: Sequence[Pairs]) -> Pairs:

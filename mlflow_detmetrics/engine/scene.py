@@ -77,7 +77,7 @@ class Scene:
     def pairs(self, iou: float) -> Pairs:
         """The detections and objects of one class that overlap by `iou`."""
         if iou >= self.protocol.iou_thresholds[0]:
-            return self.candidates.from_overlap(min(iou, HIGHEST_THRESHOLD))
+            return self.candidates.where(self.candidates.iou >= min(iou, HIGHEST_THRESHOLD))
         return self._class_pairs(iou)
 
     def match_once(self, pairs: Pairs, iou: float, wanted: BoolArray) -> tuple[Pairs, Pairs]:

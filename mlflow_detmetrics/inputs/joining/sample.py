@@ -25,11 +25,11 @@ def sample_of(predictions: Predictions, truth: Truth) -> tuple[Predictions, Trut
 
 def located_objects(predictions: Predictions, truth: Truth) -> Pairs:
     """The highest-scoring detection of any class on each object that has one at IoU 0.5."""
-    sides = (Side(side, np.ones(len(side), bool)) for side in (predictions, truth))
+    detections, objects = (Side(side, np.ones(len(side), bool)) for side in (predictions, truth))
     overlap = BoxOverlap(predictions.boxes, truth.boxes, truth.crowd)
-    pairs = find_pairs(overlap, next(sides), next(sides), 0.5, by_class=False)
+    pairs = find_pairs(overlap, detections, objects, 0.5, by_class=False)
     pairs = pairs.take(order_by_score(pairs.object, predictions.scores.take(pairs.detection)))
-    return pairs.take(np.flatnonzero(changes(pairs.object)))
+    return pairs.where(changes(pairs.object))
 
 
 def may_be_chance(located: Pairs) -> bool:
