@@ -1,7 +1,7 @@
 """From a user's options to a `Protocol`, and back."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -102,25 +102,19 @@ def checked_iou(given: float) -> float:
 
 def _checked_thresholds(given: float | Sequence[float], option: str) -> tuple[float, ...]:
     expected = "numbers above 0 and up to 1, such as 0.5"
-    values = _numbers(given, option, expected)
-    if not ((values > 0) & (values <= 1)).all():
-        raise _refusal(option, given, expected)
+    values = _numbers(given, option, expected, lambda iou: 0 < iou <= 1)
     return tuple(np.unique(values).tolist())
 
 
 def _checked_sigmas(given: Sequence[float]) -> tuple[float, ...]:
     expected = "one positive number for each keypoint"
-    values = _numbers(given, "keypoint_sigmas", expected)
-    if not ((values > 1e-9) & (values < 1e9)).all():
-        raise _refusal("keypoint_sigmas", given, expected)
+    values = _numbers(given, "keypoint_sigmas", expected, lambda sigma: 1e-9 < sigma < 1e9)
     return tuple(values.tolist())
 
 
 def _checked_caps(given: int | Sequence[int], usual: tuple[int, ...]) -> tuple[int, ...]:
     expected = "whole numbers from 1, such as 300 or (1, 10, 300)"
-    values = _numbers(given, "max_detections", expected)
-    if not ((values >= 1) & (values <= 1e15) & (values == np.floor(values))).all():
-        raise _refusal("max_detections", given, expected)
+    values = _numbers(given, "max_detections", expected, lambda n: 1 <= n <= 1e15 and n % 1 == 0)
     caps = [int(cap) for cap in np.unique(values)]
     smaller = [cap for cap in usual[:-1] if cap < caps[0]] if len(values) == 1 else []
     return (*smaller, *caps)
@@ -148,12 +142,14 @@ def _checked_bands(given: AreaRanges, usual: tuple[Band, ...]) -> tuple[Band, ..
     return tuple(bands.values())
 
 
-def _numbers(given: Any, option: str, expected: str) -> FloatArray:
+def _numbers(
+    given: Any, option: str, expected: str, is_valid: Callable[[float], bool] | None = None
+) -> FloatArray:
     try:
         values = np.array(given, np.float64).ravel()
     except (TypeError, ValueError, OverflowError):
         raise _refusal(option, given, expected) from None
-    if not len(values):
+    if not len(values) or (is_valid and not all(map(is_valid, values))):
         raise _refusal(option, given, expected)
     return values
 

@@ -1,23 +1,17 @@
 """Says when the data, and not the model's skill, decides part of a result."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ..engine.scene import Scene
 from ..errors import counted
 
-if TYPE_CHECKING:
-    from .result import Result
-
 _FEWEST = 3
 
 
-def data_notes(result: "Result") -> list[str]:
-    truth, protocol, scene = result.truth, result.protocol, result.scene
-    notes = [*_caps(scene), *protocol.shape.notes(truth, scene.wanted[0])]
-    notes += protocol.notes(truth, scene.reusable)
-    return notes + [note for find in (_placeholder_areas, _bare_images) if (note := find(result))]
+def data_notes(scene: Scene, mean_ap: float | None) -> list[str]:
+    notes = _caps(scene) + scene.protocol.shape.notes(scene.truth, scene.wanted[0])
+    notes += scene.protocol.notes(scene.truth, scene.reusable)
+    return notes + list(filter(None, [_placeholder_areas(scene, mean_ap), _bare_images(scene)]))
 
 
 def _caps(scene: Scene) -> list[str]:
@@ -39,27 +33,26 @@ def _caps(scene: Scene) -> list[str]:
     return notes
 
 
-def _placeholder_areas(result: "Result") -> str | None:
+def _placeholder_areas(scene: Scene, mean_ap: float | None) -> str | None:
     """Converters that have no area to give write 0, 1, or one number for all."""
-    truth = result.truth
+    truth = scene.truth
     stated, boxes = truth.stated_area, truth.box_areas
     is_constant = len(truth) >= _FEWEST and not np.ptp(stated) and boxes.max() > 4 * boxes.min()
     count = len(truth) if is_constant else int(((stated <= 1) & (boxes > 8 * 8)).sum())
-    shape = result.protocol.shape
-    has_sizes = len(result.protocol.bands) > 1 and result.summary["mAP"] != 0
+    shape = scene.protocol.shape
+    has_sizes = len(scene.protocol.bands) > 1 and mean_ap != 0
     if not count or not (shape.scales_with_area or has_sizes):
         return None
     overlap = f" for {shape.overlap_name} and" if shape.scales_with_area else ""
     return (
         f"The `area` of {counted(count, 'object')} seems to be a placeholder, but is used as given"
-        f"{overlap} for the values by size. "
-        "Correct it, or leave it out."
+        f"{overlap} for the values by size. Correct it, or leave it out."
     )
 
 
-def _bare_images(result: "Result") -> str | None:
-    has_objects = np.diff(result.truth.image_offsets) > 0
-    bare = int((has_objects & (np.diff(result.predictions.image_offsets) == 0)).sum())
+def _bare_images(scene: Scene) -> str | None:
+    has_objects = np.diff(scene.truth.image_offsets) > 0
+    bare = int((has_objects & (np.diff(scene.predictions.image_offsets) == 0)).sum())
     if bare < _FEWEST or bare <= has_objects.sum() / 2:
         return None
     return (

@@ -51,7 +51,8 @@ class Result:
         self.per_class = _per_class(self.matched, bands[0])
         axes = np.array(protocol.iou_thresholds), np.array(CURVE_POINTS)
         self.pr_curves = PRCurves(*axes, bands[0].precision, bands[0].ap)
-        self.notes = [*truth.notes, *predictions.notes, *data_notes(self), *setup_notes(self)]
+        self.notes = [*truth.notes, *predictions.notes]
+        self.notes += data_notes(self.scene, self.summary["mAP"]) + setup_notes(self)
 
     def __repr__(self) -> str:
         return f"<Result: mAP {self.summary['mAP']}, {len(self.truth.images):,} images>"
