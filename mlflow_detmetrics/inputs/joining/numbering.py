@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +10,6 @@ import numpy as np
 
 from ...data import UNKNOWN, Annotations, Classes, ClassInfo, Id, Predictions, Truth
 from ...data.ids import distinct_ids
-from ...engine.pairing import Pairs
 from ...errors import InputError, quote
 from .class_names import COCO_IDS, as_code
 from .columns import build_predictions
@@ -24,6 +24,50 @@ class Numbering(NamedTuple):
     description: str
     class_map: dict[Id, Id]
     right: int
+
+
+class _Votes:
+    """What a sample of the objects says of the model's class ids.
+
+    Attributes:
+        counts: How often an object's highest-scoring detection has each (class id, object's id).
+        as_given: How many objects get their class from the ids as they are.
+    """
+
+    def __init__(self, detections: Predictions, truth: Truth) -> None:
+        detections, truth = sample_of(detections, truth)
+        located = located_objects(detections, truth)
+        said = (detections.classes.ids[label] for label in detections.label.take(located.detection))
+        meant = (truth.classes.ids[label] for label in truth.label.take(located.object))
+        self.counts = Counter(zip(said, meant, strict=True))
+        self.sampled, self.located = len(truth), len(located.iou)
+        self.may_be_chance = may_be_chance(located)
+        self.as_given = self.right({key: key for key in truth.classes.ids})
+
+    def right(self, reading: dict[Id, Id]) -> int:
+        """How many objects get their class if the model's ids are read this way."""
+        return sum(self.counts[pair] for pair in reading.items())
+
+    def reordered(self) -> int:
+        """How many objects get their class from the best order of the ids."""
+        reading: dict[Id, Id] = {}
+        taken: set[Id] = set()
+        for (said, meant), _ in self.counts.most_common():
+            if said not in reading and meant not in taken:
+                reading[said] = meant
+                taken.add(meant)
+        return self.right(reading)
+
+    def is_far_better(self, right: int, *, than: int) -> bool:
+        """An untrained model locates few objects, and names few rightly under any numbering."""
+        return right > max(2 * than, self.located / 2, self.sampled / 10)
+
+    def rated(self, readings: dict[str, dict[Id, Id]], ids: Sequence[Id]) -> list[Numbering]:
+        """Each of the `readings`, for the `ids` that the model uses."""
+        return [
+            Numbering(name, {key: each[key] for key in ids if key in each}, self.right(each))
+            for name, each in readings.items()
+        ]
 
 
 def refuse_shifted_numbering(annotations: Annotations, truth: Truth) -> None:
@@ -48,10 +92,10 @@ def refuse_other_names(annotations: Annotations, truth: Truth) -> None:
     meant = {
         key: at for key in strangers if (at := by_letters.get(_letters(names[key]))) is not None
     }
-    votes, _, located = _votes(_in_own_classes(annotations, truth), truth)
+    votes = _Votes(_in_own_classes(annotations, truth), truth)
     fewest = 1 if {*found.values()} == {UNKNOWN} else _CONVINCING_OBJECTS
-    on_class = Counter(key for _, key in votes.elements())
-    for (said, key), count in () if may_be_chance(located) else votes.most_common():
+    on_class = Counter(key for _, key in votes.counts.elements())
+    for (said, key), count in () if votes.may_be_chance else votes.counts.most_common():
         at = truth.classes.index.get(key)
         if said in strangers and at in free and count >= fewest and count > on_class[key] / 2:
             meant.setdefault(said, at)
@@ -86,7 +130,7 @@ def ultralytics_numbering(annotations: Annotations, truth: Truth) -> Numbering |
     known = {*truth.classes.ids} if is_listed else range(2**31)
     fitting = [
         numbering
-        for numbering in _rated(readings, _votes(detections, truth)[0], ids)
+        for numbering in _Votes(detections, truth).rated(readings, ids)
         if len(numbering.class_map) == len(ids)
         and all(key in known for key in numbering.class_map.values())
     ]
@@ -95,22 +139,21 @@ def ultralytics_numbering(annotations: Annotations, truth: Truth) -> Numbering |
 
 def reordering_notes(annotations: Annotations, truth: Truth) -> tuple[str, ...]:
     """A warning, if the model's classes fit the objects far better in some other order."""
-    votes, sampled, _ = _votes(_in_own_classes(annotations, truth), truth)
-    as_given, reordered = _as_given_and_reordered(votes)
-    if reordered <= max(_convincing(as_given, votes, sampled), 4 * _CONVINCING_OBJECTS):
+    votes = _Votes(_in_own_classes(annotations, truth), truth)
+    as_given, reordered = votes.as_given, votes.reordered()
+    if reordered <= 4 * _CONVINCING_OBJECTS or not votes.is_far_better(reordered, than=as_given):
         return ()
     return (
         f"{annotations.origin} seems to number its classes in another order than the truth: "
-        f"{as_given:,} of {votes.total():,} located objects get their class, and {reordered:,} "
+        f"{as_given:,} of {votes.located:,} located objects get their class, and {reordered:,} "
         "could. Pass the model's names as `class_map` (--class-map).",
     )
 
 
 def is_in_another_order(annotations: Annotations, truth: Truth) -> bool:
     """Whether the model's ids fit the objects far better in some other order, on any evidence."""
-    votes, sampled, located = _votes(_in_own_classes(annotations, truth), truth)
-    as_given, reordered = _as_given_and_reordered(votes)
-    return not may_be_chance(located) and reordered > _convincing(as_given, votes, sampled)
+    votes = _Votes(_in_own_classes(annotations, truth), truth)
+    return not votes.may_be_chance and votes.is_far_better(votes.reordered(), than=votes.as_given)
 
 
 def refuse_misleading_names(annotations: Annotations, truth: Truth) -> None:
@@ -119,35 +162,15 @@ def refuse_misleading_names(annotations: Annotations, truth: Truth) -> None:
     found = {entry.id: truth.class_finder.of(entry) for entry in annotations.classes or ()}
     if all(at == truth.classes.index.get(key) for key, at in found.items()):
         return
-    votes, sampled, _ = _votes(_in_own_classes(annotations, truth), truth)
+    votes = _Votes(_in_own_classes(annotations, truth), truth)
     meant = {key: truth.classes.ids[at] for key, at in found.items() if at != UNKNOWN}
-    by_name, by_id = sum(votes[pair] for pair in meant.items()), _as_given_and_reordered(votes)[0]
-    if by_id >= _CONVINCING_OBJECTS and by_id > _convincing(by_name, votes, sampled):
+    by_name, by_id = votes.right(meant), votes.as_given
+    if by_id >= _CONVINCING_OBJECTS and votes.is_far_better(by_id, than=by_name):
         raise InputError(
             f"A names file near {annotations.origin} calls its classes {as_code(names)}. "
-            f"By those names, {by_name:,} of {votes.total():,} located objects get their class; by "
+            f"By those names, {by_name:,} of {votes.located:,} located objects get their class; by "
             f"the truth's ids, {by_id:,} do. Pass the model's names as `class_map` (--class-map)."
         )
-
-
-def _as_given_and_reordered(votes: Counter[tuple[Id, Id]]) -> tuple[int, int]:
-    """How many objects get their class from the ids as they are, and from their best order."""
-    reading: dict[Id, Id] = {}
-    taken: set[Id] = set()
-    for (said, meant), _ in votes.most_common():
-        if said not in reading and meant not in taken:
-            reading[said] = meant
-            taken.add(meant)
-    as_given = sum(count for (said, meant), count in votes.items() if said == meant)
-    return as_given, sum(votes[pair] for pair in reading.items())
-
-
-def _convincing(as_given: int, votes: Counter[tuple[Id, Id]], sampled: int) -> float:
-    """How many objects another numbering must name rightly.
-
-    An untrained model locates few objects, and names few of those rightly under any numbering.
-    """
-    return max(2 * as_given, votes.total() / 2, sampled / 10)
 
 
 def _in_own_classes(annotations: Annotations, truth: Truth) -> Predictions:
@@ -158,44 +181,29 @@ def _in_own_classes(annotations: Annotations, truth: Truth) -> Predictions:
 
 def better_numbering(detections: Predictions, truth: Truth) -> str | None:
     """The diagnosis and its cure, if shifted class ids name the located objects far better."""
-    votes, sampled, located = _votes(detections, truth)
-    if may_be_chance(located):
+    votes = _Votes(detections, truth)
+    if votes.may_be_chance:
         return None
     used = tuple(detections.classes.ids[at] for at in np.flatnonzero(np.bincount(detections.label)))
-    as_given, *others = _numberings(votes, used, truth.classes.ids)
-    best = max(others, key=lambda numbering: numbering.right)
+    shifted = votes.rated(_shifts(used, truth.classes.ids), used)
+    best = max(shifted, key=lambda numbering: numbering.right)
     known = {*truth.classes.ids}
     cure = {said: meant for said, meant in best.class_map.items() if meant in known}
-    if best.right <= _convincing(as_given.right, votes, sampled):
+    if not votes.is_far_better(best.right, than=votes.as_given):
         return None
     if best.right < _CONVINCING_OBJECTS and len(cure) < len(used):
         return None
     return (
         f"the class ids seem to be {best.description}. Read that way, {best.right:,} of "
-        f"{votes.total():,} located objects get their class; as given, {as_given.right:,} do. "
+        f"{votes.located:,} located objects get their class; as given, {votes.as_given:,} do. "
         f"Pass class_map={as_code(cure)} (--class-map)."
     )
 
 
-def _votes(detections: Predictions, truth: Truth) -> tuple[Counter[tuple[Id, Id]], int, Pairs]:
-    """How often an object's highest-scoring detection has each (class id, object's class id).
-
-    Also returns the number of objects in the sample, and the pairs that voted.
-    """
-    detections, truth = sample_of(detections, truth)
-    located = located_objects(detections, truth)
-    said = (detections.classes.ids[label] for label in detections.label.take(located.detection))
-    meant = (truth.classes.ids[label] for label in truth.label.take(located.object))
-    return Counter(zip(said, meant, strict=True)), len(truth), located
-
-
-def _numberings(
-    votes: Counter[tuple[Id, Id]], model_ids: tuple[Id, ...], truth_ids: tuple[Id, ...]
-) -> list[Numbering]:
-    """The ids as given, then each usual way of shifting them."""
+def _shifts(model_ids: Sequence[Id], truth_ids: Sequence[Id]) -> dict[str, dict[Id, Id]]:
+    """Each usual way of shifting the ids."""
     numbers = [key for key in model_ids if isinstance(key, int)]
-    readings: dict[str, dict[Id, Id]] = {
-        "as given": {key: key for key in model_ids},
+    return {
         "one lower than the truth's": {key: key + 1 for key in numbers},
         "one higher than the truth's": {key: key - 1 for key in numbers},
         "positions in the truth's list of classes, from 0": dict(enumerate(truth_ids)),
@@ -203,17 +211,3 @@ def _numberings(
         "COCO's 80 classes counted from 0": dict(enumerate(COCO_IDS)),
         "COCO's, which run to 90 with gaps": dict(zip(COCO_IDS, truth_ids, strict=False)),
     }
-    return _rated(readings, votes, model_ids)
-
-
-def _rated(
-    readings: dict[str, dict[Id, Id]], votes: Counter[tuple[Id, Id]], model_ids: tuple[Id, ...]
-) -> list[Numbering]:
-    return [
-        Numbering(
-            description,
-            {key: reading[key] for key in model_ids if key in reading},
-            sum(count for (said, meant), count in votes.items() if reading.get(said) == meant),
-        )
-        for description, reading in readings.items()
-    ]
