@@ -58,18 +58,16 @@ def threshold_for(
 
     def reaching(sweep: ScoreSweep) -> Threshold | None:
         curve = sweep.at(sweep.hit_scores, beta=1)
-        fits = np.flatnonzero(
-            curve.precision >= precision if precision else curve.recall >= wanted[0]
-        )
+        reached = curve.precision if precision else curve.recall
+        fits = np.flatnonzero(reached >= wanted[0])
         if not len(fits):
             return None
         at = fits[0 if precision else -1]
         return Threshold(*(float(column[at]) for column in curve[:3]))
 
     assignment = result.scene.assign(checked_iou(iou))
-    by_class = zip(
-        result.truth.classes.labels, ScoreSweep.by_class(result, assignment), strict=True
-    )
+    sweeps = ScoreSweep.by_class(result, assignment)
+    by_class = zip(result.truth.classes.labels, sweeps, strict=True)
     return Thresholds(
         reaching(ScoreSweep.of(result.scene, assignment)),
         {name: reaching(sweep) for name, sweep in by_class if sweep.objects},

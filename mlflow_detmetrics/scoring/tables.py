@@ -28,9 +28,8 @@ def summary_table(result: "Result") -> Table:
         [each.key, cell(result.summary[each.key]), *_conditions(each, protocol)]
         for each in protocol.statistics
     ]
-    return Table(
-        title, ["metric", "value", protocol.shape.overlap_name, "size", "max detections"], rows
-    )
+    header = ["metric", "value", protocol.shape.overlap_name, "size", "max detections"]
+    return Table(title, header, rows)
 
 
 def _conditions(statistic: Statistic, protocol: Protocol) -> list[str]:

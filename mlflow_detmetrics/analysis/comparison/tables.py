@@ -36,11 +36,5 @@ def _errors_table(comparison: "Comparison") -> Table:
 def _difference_row(name: str, each: Difference) -> list[str]:
     delta = "-" if each.delta is None else f"{each.delta:+.3f}"
     interval = "-" if each.low is None else f"{each.low:+.3f} to {each.high:+.3f}"
-    return [
-        name,
-        cell(each.baseline),
-        cell(each.candidate),
-        delta,
-        interval,
-        "yes" * each.significant,
-    ]
+    significant = "yes" if each.significant else ""
+    return [name, cell(each.baseline), cell(each.candidate), delta, interval, significant]

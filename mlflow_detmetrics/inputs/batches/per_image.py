@@ -65,10 +65,9 @@ def from_results(results: Any) -> dict[str, Any]:
     if has_suffix(path, PHOTO_SUFFIXES) and not _MADE_UP_NAME.fullmatch(path):
         image["file_name"] = path
     if results.masks is not None:
-        canvas = results.masks.data.shape[:0:-1]
-        image["masks"] = Letterbox.centred(results.orig_shape[::-1], canvas).masks(
-            results.masks.data
-        )
+        masks = results.masks.data
+        letterbox = Letterbox.centred(results.orig_shape[::-1], canvas=masks.shape[:0:-1])
+        image["masks"] = letterbox.masks(masks)
     if results.keypoints is not None:
         image["keypoints"] = results.keypoints.data
     return image if len(boxes) else image | {"masks": [], "keypoints": []}

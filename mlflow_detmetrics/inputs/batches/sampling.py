@@ -181,9 +181,8 @@ def _is_no_chance(objects: Rows, images: IntArray, length: int, *, is_likeliest:
 def _is_repeat(objects: Rows, later: IntArray, earlier: IntArray) -> bool:
     counts = objects.counts
     pairs = zip(later.tolist(), earlier.tolist(), strict=True)
-    return all(counts[a] == counts[b] for a, b in pairs) and bool(
-        same_objects(objects, later, earlier).all()
-    )
+    are_as_many = all(counts[a] == counts[b] for a, b in pairs)
+    return are_as_many and bool(same_objects(objects, later, earlier).all())
 
 
 def _tried(likeliest: Turns) -> list[Turns]:

@@ -71,20 +71,17 @@ class DataYaml:
     def photos(self, split: str | None) -> list[Path]:
         if (key := self.key_of(split)) is None or key in _Fields.__struct_fields__:
             others = [name for name in ("test", "val", "train") if self.key_of(name)]
-            cure = (
-                f"Pass `split` (--split): {examples(others)}"
-                if others
-                else "Add it, or give the folder of labels"
-            )
+            cure = "Add it, or give the folder of labels"
+            if others:
+                cure = f"Pass `split` (--split): {examples(others)}"
             raise InputError(f"{self.file.name} has no split {quote(split or 'val')}. {cure}.")
         given = _flat(self.document, key, self.file)
         found: list[Path] = []
         for place in map(self._find, dict.fromkeys([given] if isinstance(given, str) else given)):
-            found += (
-                files_in(place, PHOTO_SUFFIXES, deep=True)
-                if place.is_dir()
-                else self._listed(place)
-            )
+            if place.is_dir():
+                found += files_in(place, PHOTO_SUFFIXES, deep=True)
+            else:
+                found += self._listed(place)
         if not found:
             raise InputError(
                 f"{self.file.name}: `{key}` is {quote(given)}, which has no photos. "

@@ -44,12 +44,9 @@ def identified(images: Sequence[ImageInfo], *, keep_folders: bool = False) -> li
     """Gives ids to images that are named by their paths: their stems, unless those repeat."""
     stems = [stem(image.name) for image in images]
     if len(set(stems)) == len(stems):
-        return [
-            replace(
-                image, id=as_id(key), name=image.name if keep_folders else base_name(image.name)
-            )
-            for image, key in zip(images, stems, strict=True)
-        ]
+        names = [image.name if keep_folders else base_name(image.name) for image in images]
+        rows = zip(images, stems, names, strict=True)
+        return [replace(image, id=as_id(key), name=name) for image, key, name in rows]
     # An id always has a folder, so that a bare file name cannot pass for one.
     # Some formats name a folder that all images share, and others do not.
     shared = commonprefix([image.name for image in images]).rfind("/") + 1  # noqa: RUF071

@@ -43,10 +43,8 @@ class Places:
         try:
             return np.fromiter(map(float, chain.from_iterable(words)), np.float64)
         except ValueError:
-            odd = (
-                (at, word) for at, row in enumerate(words) for word in row if not is_number(word)
-            )
-            row, word = next(odd)
+            cells = ((at, word) for at, row in enumerate(words) for word in row)
+            row, word = next((at, word) for at, word in cells if not is_number(word))
             raise InputError(
                 f"{self(row)}: {quote(word)} stands where a number belongs. Write numbers like "
                 "12 or 0.5, with spaces between them."

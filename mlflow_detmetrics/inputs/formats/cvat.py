@@ -32,9 +32,8 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
     if not isinstance(source, Path) or request.format not in (None, "cvat"):
         return None
     file = source / "annotations.xml" if source.is_dir() else source
-    if not file.is_file() or not request.is_for(
-        "cvat", recognised=has_suffix(file.name, (".xml",))
-    ):
+    is_xml = has_suffix(file.name, (".xml",))
+    if not file.is_file() or not request.is_for("cvat", recognised=is_xml):
         return None
     root, lines = read_xml(file, LARGEST_EXPORT)
     if root.tag != "annotations":
@@ -50,9 +49,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         passed_over.update(each.tag for each in entry if each.tag in _NO_OBJECTS)
         drawings = (each for each in entry if each.tag in _GEOMETRY)
         shapes.append([_shape(each, f"{file.name}, line {lines[each]}") for each in drawings])
-    labels = (
-        label for label in root.iterfind("meta/*/labels/label") if not label.findtext("parent")
-    )
+    labels = [each for each in root.iterfind("meta/*/labels/label") if not each.findtext("parent")]
     classes = [name for label in labels if (name := label.findtext("name", "").strip())]
     found = drawn(
         file.name, identified(images), shapes, request, passed_over=passed_over, classes=classes
@@ -77,9 +74,8 @@ def _of_split(
             f"All subsets of {origin} were read: {examples(subsets)}. `split` (--split) picks one."
         )
         return entries, (note,) if len(subsets) > 1 else ()
-    if not (
-        chosen := [each for each in entries if each.get("subset", "").lower() == split.lower()]
-    ):
+    chosen = [each for each in entries if each.get("subset", "").lower() == split.lower()]
+    if not chosen:
         raise InputError(
             f"split is {quote(split)}. The subsets of {origin} are {examples(subsets) or 'none'}."
         )

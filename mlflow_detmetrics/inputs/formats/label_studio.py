@@ -143,12 +143,10 @@ def _shapes(results: list[_Result], place: str, passed_over: Counter[str]) -> It
 
 def _label(parts: list[_Result]) -> str:
     lists = (each for part in parts for key, each in part.value.items() if key.endswith("labels"))
-    labels = sorted(
-        {str(label).strip() for each in lists if isinstance(each, list) for label in each}
-    )
+    labels = {str(label).strip() for each in lists if isinstance(each, list) for label in each}
     if len(labels) != 1:
-        raise InputError(f"a region has the labels {quote(labels)}. Give it one.")
-    return labels[0]
+        raise InputError(f"a region has the labels {quote(sorted(labels))}. Give it one.")
+    return labels.pop()
 
 
 def _geometry(region: _Result) -> dict[str, Any]:
@@ -164,10 +162,8 @@ def _geometry(region: _Result) -> dict[str, Any]:
     refuse_turned(degrees, full_turn=360)
     if region.kind == "rectangle":
         x, y, width, height = in_pixels("x", "y", "width", "height")
-        return {
-            "corners": outline([x, y, x + width, y + height], fewest=2)["corners"],
-            "is_box": True,
-        }
+        corners = outline([x, y, x + width, y + height], fewest=2)["corners"]
+        return {"corners": corners, "is_box": True}
     if region.kind == "polygon":
         return outline(outline(region.value.get("points"))["polygon"] * scale / 100)
     if region.kind == "ellipse":

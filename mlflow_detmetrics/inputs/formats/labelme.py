@@ -44,20 +44,15 @@ class _File(Struct, rename="camel"):
 
 @built_in
 def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
-    if not isinstance(source, Path) or not request.is_for(
-        "labelme", recognised=not request.box_format
-    ):
+    is_for_us = request.is_for("labelme", recognised=not request.box_format)
+    if not isinstance(source, Path) or not is_for_us:
         return None
     if source.is_dir():
-        folder, files = (
-            subfolder_or_self(source, "annotations"),
-            sidecar_files(source, ".json", request),
-        )
+        folder = subfolder_or_self(source, "annotations")
+        files = sidecar_files(source, ".json", request)
     else:
-        folder, files = (
-            source.parent,
-            {source.name: source} if has_suffix(source.name, (".json",)) else {},
-        )
+        folder = source.parent
+        files = {source.name: source} if has_suffix(source.name, (".json",)) else {}
     if not (files := {path: file for path, file in files.items() if _is_labelme(file)}):
         return None
     refuse_as_predictions(origin_of(source), "labelme's JSON", request)

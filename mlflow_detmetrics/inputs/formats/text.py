@@ -34,9 +34,8 @@ _KITTI_COLUMNS = 15, 16
 
 @built_in
 def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
-    if not (
-        isinstance(source, Path) and source.is_dir() and request.is_for("text", recognised=True)
-    ):
+    is_folder = isinstance(source, Path) and source.is_dir()
+    if not is_folder or not request.is_for("text", recognised=True):
         return None
     source = subfolder_or_self(source, "labels") if not label_files_in(source) else source
     files, truth = label_files(source, request), request.truth
@@ -54,9 +53,8 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
             f"{origin_of(source)} holds text files, whose layout cannot be inferred. Pass "
             f"`box_format` (--box-format): {', '.join(BOX_FORMATS)}; or format='yolo'."
         )
-    _refuse_extra_numbers(
-        lines, labels, {*names.values(), *(truth.classes.labels if truth is not None else ())}
-    )
+    known = {*names.values(), *(truth.classes.labels if truth is not None else ())}
+    _refuse_extra_numbers(lines, labels, known)
     ids: dict[str, Id] = _ids_or_names(set(labels), names)
     annotations = Annotations(
         origin=origin_of(source),
@@ -70,9 +68,8 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         **class_columns(list(map(ids.__getitem__, labels)), names),
     )
     if truth is None:
-        annotations = replace(
-            annotations, images=with_sizes(annotations.images or (), request.photos)
-        )
+        images = with_sizes(annotations.images or (), request.photos)
+        annotations = replace(annotations, images=images)
     else:
         _refuse_trailing_scores(lines, numbers, request)
     return _in_pixels(annotations, request) if _are_fractions(annotations.boxes) else annotations
@@ -117,11 +114,8 @@ def _ids_or_names(labels: set[str], names: Mapping[Id, str]) -> dict[str, Id]:
 
 def _label(text: str) -> Id:
     """`7.0` is the id 7, as `numpy.savetxt` writes it. `007` is a name."""
-    return (
-        as_id(float(text))
-        if "." in text and is_number(text) and float(text).is_integer()
-        else as_id(text)
-    )
+    is_whole = "." in text and is_number(text) and float(text).is_integer()
+    return as_id(float(text) if is_whole else text)
 
 
 def _refuse_extra_numbers(lines: Lines, labels: list[str], known: Collection[str]) -> None:

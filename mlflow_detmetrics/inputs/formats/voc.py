@@ -34,11 +34,12 @@ class _Object(NamedTuple):
 
 @built_in
 def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
-    if not isinstance(source, Path) or request.format not in (None, "voc"):
-        return None
     # Labelling tools leave XML beside text labels, and only those have a choice of `box_format`.
     is_for_us = request.is_for("voc", recognised=request.box_format in (None, "xyxy"))
-    if not is_for_us or (found := voc_files(source, request)) is None:
+    if (
+        not (isinstance(source, Path) and is_for_us)
+        or (found := voc_files(source, request)) is None
+    ):
         return None
     refuse_as_predictions(origin_of(source), "Pascal VOC XML", request)
 
@@ -59,9 +60,8 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
     ]
     sidecars += [Sidecar(name, "", (0, 0)) for name in found.unlabelled or ()]
     photos = photos_for(found.folder, request)
-    images, photo_folder, notes = pictured(
-        sidecars, photos, with_background=found.unlabelled is None
-    )
+    is_whole_folder = found.unlabelled is None
+    images, photo_folder, notes = pictured(sidecars, photos, with_background=is_whole_folder)
     return Annotations(
         origin=origin_of(source),
         format="voc",
@@ -71,7 +71,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         difficult=np.array([each.difficult for each in objects], bool),
         images=images,
         photos=photo_folder,
-        split=request.split if source.is_dir() and found.unlabelled is not None else None,
+        split=request.split if source.is_dir() and not is_whole_folder else None,
         locate=places,
         notes=found.notes + notes,
         **class_columns([each.name for each in objects], names_by_id(request.class_names)),

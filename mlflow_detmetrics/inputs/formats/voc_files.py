@@ -11,6 +11,10 @@ from ..files.sidecars import photos_for, sidecar_files
 from ..request import ReadRequest
 
 _XML, _TEXT = ".xml", ".txt"
+_ALL_SPLITS = (
+    "Every XML file was read, whatever its split. To score one split, pass `split` (--split), "
+    "or give its list as the truth, such as ImageSets/Main/val.txt."
+)
 
 
 class VocFiles(NamedTuple):
@@ -35,7 +39,8 @@ def voc_files(source: Path, request: ReadRequest) -> VocFiles | None:
         if request.split is not None and lists:
             return _listed(_chosen(lists, request.split), folder, request)
         files = sidecar_files(source, _XML, request)
-        return VocFiles(folder, files, notes=_split_notes(lists)) if files else None
+        notes = (_ALL_SPLITS,) if len(lists) > 1 else ()
+        return VocFiles(folder, files, notes=notes) if files else None
     above = source.resolve().parents[:2] if has_suffix(source.name, (_TEXT,)) else ()
     roots = [folder.parent for folder in above if folder.name.lower() == "imagesets"]
     return _listed(source, subfolder_or_self(roots[0], "annotations"), request) if roots else None
@@ -57,15 +62,6 @@ def _chosen(lists: dict[str, Path], split: str) -> Path:
             f"{examples(sorted(lists, key=lambda name: '_' in name))}."
         )
     return lists[split]
-
-
-def _split_notes(lists: dict[str, Path]) -> tuple[str, ...]:
-    if len(lists) < 2:
-        return ()
-    return (
-        "Every XML file was read, whatever its split. To score one split, pass `split` (--split), "
-        "or give its list as the truth, such as ImageSets/Main/val.txt.",
-    )
 
 
 def _listed(listing: Path, folder: Path, request: ReadRequest) -> VocFiles:

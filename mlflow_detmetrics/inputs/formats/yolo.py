@@ -175,9 +175,8 @@ def _read_predictions(folder: Path, files: Mapping[str, Path], request: ReadRequ
     rows = YoloLines.of_detections(Lines.read(files))
     if rows.common_width == 4:
         is_named = "labels" in (origin_of(folder), folder.resolve().parent.name)
-        _refuse_leading_scores(
-            rows, is_expected=request.format is not None or is_named or rows.are_tracked
-        )
+        is_expected = request.format is not None or is_named or rows.are_tracked
+        _refuse_leading_scores(rows, is_expected=is_expected)
     names, columns = names_for(folder, request.truth), rows.lines.image_columns(request)
     notes = empty_folder_notes(folder, files)
     annotations = _unscaled(origin_of(folder), rows, names, request, notes=notes, **columns)

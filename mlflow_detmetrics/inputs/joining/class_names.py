@@ -39,9 +39,8 @@ def fitted(
     where no numbering has the `predicted` ones too.
     """
     fitting = numberings(names, labelled)
-    return next(
-        (each for each in fitting if predicted <= each.keys()), fitting[0] if fitting else None
-    )
+    with_predicted = [each for each in fitting if predicted <= each.keys()]
+    return next(iter(with_predicted or fitting), None)
 
 
 def numberings(names: dict[Id, str], labelled: Set[Id]) -> list[dict[Id, str]]:
