@@ -18,7 +18,7 @@ from ...errors import InputError
 from ...hooks import built_in
 from ..files.documents import convert, decode
 from ..request import ReadRequest
-from .coco_dialects import with_dialects
+from .coco_dialects import image_keys, refuse_rotated, with_dialects
 from .coco_schema import (
     UNSET,
     Box,
@@ -33,7 +33,6 @@ from .coco_schema import (
 )
 from .coco_shapes import deferred_keypoints, deferred_masks
 from .records import Packer, floats, integers, to_columns
-from .ultralytics_json import image_keys, refuse_rotated
 from .unrecognised import refuse_other_json
 
 _KNOWN = frozenset(Image.__struct_fields__)

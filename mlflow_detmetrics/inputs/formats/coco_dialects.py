@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ...data import Annotations, as_id
+from ...data import UNKNOWN, Annotations, Truth, as_id
 from ...data.boxes import to_xywh
 from ...data.catalog import listed_classes, names_of
+from ...data.ids import IdColumn
 from ...errors import InputError, counted, quote
 from ..files.drawings import refuse_turned
 from ..request import ReadRequest
+from .coco_schema import Box
 
 # detectron2's BoxMode, by its number and its name.
 _BOX_MODES = {"0": "xyxy", "XYXY_ABS": "xyxy", "1": "xywh", "XYWH_ABS": "xywh"}
@@ -91,3 +93,32 @@ def _check_cvat(annotations: Annotations, attributes: Sequence[Any], request: Re
             "on every mask, and a crowd need not be found. Read the truth with crowds=False "
             "(--no-crowds) if they are single objects, or with crowds=True (--crowds).",
         )
+
+
+def image_keys(rows: Mapping[str, Any], truth: Truth | None) -> IdColumn:
+    """The column `file_name` if the truth has names too, or else `image_id`.
+
+    The name is the better key: Ultralytics' id is the file's stem, which is 7 for `007.jpg`.
+    """
+    ids, names = rows["image_id"], rows.get("file_name", ())
+    has_names = bool(names) and isinstance(names[0], str) and bool(names[0])
+    if truth is not None and has_names and any(image.name for image in truth.images):
+        return [str(name or key) for name, key in zip(names, ids, strict=True)]
+    if truth is not None and truth.format == "yolo":
+        _refuse_equal_numbers(truth)
+    return ids
+
+
+def _refuse_equal_numbers(truth: Truth) -> None:
+    for key in truth.images.ids:
+        if isinstance(key, str) and key.isdecimal() and truth.images.index.get(int(key)) != UNKNOWN:
+            raise InputError(
+                f"{truth.origin} has the images {quote(key)} and '{int(key)}', which Ultralytics "
+                "gives one id. Rename one of them, or give each prediction its `file_name`."
+            )
+
+
+def refuse_rotated(rows: Sequence[Any], origin: str) -> None:
+    """Ultralytics writes a rotated box in a field of its own."""
+    if rows and rows[0].rbox is not None and rows[0].bbox in (None, Box()):
+        raise InputError(f"{origin}, entry 0 has an `rbox`. Rotated boxes cannot be scored.")
