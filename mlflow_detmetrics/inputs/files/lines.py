@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import FloatArray, IntArray
+from ...arrays import BoolArray, FloatArray, IntArray
 from ...data import ImageInfo
 from ...data.file_names import PHOTO_SUFFIXES, folders_of, has_suffix, stem
 from ...data.ids import id_column
@@ -71,6 +71,10 @@ class Lines:
 
     def refuse(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.places(row)} is {quote(' '.join(self.words[row]))}: {problem}")
+
+    def refuse_any(self, rows: BoolArray, problem: str) -> None:
+        if rows.any():
+            raise self.refuse(int(rows.argmax()), problem)
 
     def take(self, rows: IntArray) -> "Lines":
         places = Places(self.places.names, self.places.file[rows], self.places.line[rows])

@@ -63,8 +63,7 @@ class YoloLines:
         is_beyond = (numbers[lasts] > 1) | (counts == 3 + _BOX)
         if not (is_id & is_beyond).any() or ((numbers[lasts] > 1) & ~is_id).any():
             return cls._parse(lines, numbers, counts, has_scores=True)
-        _refuse_any(
-            lines,
+        lines.refuse_any(
             is_id & (counts == 2 + _BOX) & is_beyond,
             f"the last number seems to be a track id, which is no score. {_SAVE_CONF} If it is a "
             "percentage, divide it by 100.",
@@ -80,14 +79,12 @@ class YoloLines:
         ends = np.cumsum(counts)
         firsts, lasts = ends - counts, ends - 1 if has_scores else ends[:0]
         ids, widths = numbers[firsts], counts - 1 - has_scores
-        _refuse_any(lines, _any_in_row(~np.isfinite(numbers), counts), "numbers must be finite.")
-        _refuse_any(
-            lines,
+        lines.refuse_any(_any_in_row(~np.isfinite(numbers), counts), "numbers must be finite.")
+        lines.refuse_any(
             (ids < 0) | (ids >= 2**31) | (ids % 1 != 0),
             "a line starts with a class id, a whole number from 0.",
         )
-        _refuse_any(
-            lines,
+        lines.refuse_any(
             widths < _BOX,
             f"a box is a class id and four numbers. {_SAVE_CONF * has_scores}".strip(),
         )
@@ -148,13 +145,9 @@ class YoloLines:
         """`annotations` with these shapes, scaled by `sizes`: `(N, 2)` widths and heights."""
         if keypoint_shape is not None:
             return self._with_poses(annotations, sizes, keypoint_shape)
-        hint = (
-            self._score_hint
-            if len(self.scores)
-            else "The truth has no scores or track ids, and poses need a `kpt_shape`."
-        )
-        _refuse_any(
-            self.lines,
+        truth_hint = "The truth has no scores or track ids, and poses need a `kpt_shape`."
+        hint = self._score_hint if len(self.scores) else truth_hint
+        self.lines.refuse_any(
             self.widths % 2 == 1,
             f"this is neither a box nor a polygon. {hint} Rotated boxes cannot be scored.",
         )
@@ -179,8 +172,7 @@ class YoloLines:
         if not len(self.widths):
             return annotations
         width = _BOX + points * numbers
-        _refuse_any(
-            self.lines,
+        self.lines.refuse_any(
             self.widths != width,
             f"`kpt_shape` is {list(shape)}, so a line needs a class id and {width} numbers.",
         )
@@ -191,25 +183,20 @@ class YoloLines:
         visibility = poses[..., 2:] if numbers == 3 else (poses >= 0).all(axis=2, keepdims=True)
         is_far = (np.abs(poses[..., :2]) > LARGEST_FRACTION) & (visibility > 0)
         has_far = np.logical_or.reduce(is_far, axis=(1, 2))
-        _refuse_any(self.lines, has_far, "keypoints are fractions of the photo's size.")
+        self.lines.refuse_any(has_far, "keypoints are fractions of the photo's size.")
         places = poses[..., :2].clip(-LARGEST_FRACTION, LARGEST_FRACTION) * sizes[:, None]
-        return replace(
-            annotations,
-            boxes=self._corner_boxes(
-                table[:, :_BOX] * np.tile(sizes, 2), np.ones(len(table), bool)
-            ),
-            keypoints=np.concatenate([places, visibility], axis=2),
-        )
+        boxes = self._corner_boxes(table[:, :_BOX] * np.tile(sizes, 2), np.ones(len(table), bool))
+        keypoints = np.concatenate([places, visibility], axis=2)
+        return replace(annotations, boxes=boxes, keypoints=keypoints)
 
     def _corner_boxes(self, centred: FloatArray, is_box: BoolArray) -> FloatArray:
         """Centres and sizes as x, y, width and height. `(N, 4)`."""
         extent = centred[:, 2:]
-        _refuse_any(self.lines, is_box & (extent < 0).any(axis=1), "the box's size is negative.")
+        self.lines.refuse_any(is_box & (extent < 0).any(axis=1), "the box's size is negative.")
         return np.hstack([centred[:, :2] - extent / 2, extent])
 
     def _refuse_pixels(self, coordinates: FloatArray, counts: IntArray) -> None:
-        _refuse_any(
-            self.lines,
+        self.lines.refuse_any(
             _any_in_row(np.abs(coordinates) > LARGEST_FRACTION, counts),
             "YOLO's coordinates are fractions of the photo's size. For boxes in pixels, pass "
             "format='text' and `box_format`.",
@@ -224,7 +211,7 @@ class YoloLines:
         is_rectangle = np.hypot(*(a + c - b - d).T) + np.abs(diagonal - other) <= diagonal / 100
         is_tilted = np.abs(b - a).min(axis=1) > diagonal / 100
         if is_rectangle.all():
-            _refuse_any(self.lines, is_tilted, "these are rotated boxes, which cannot be scored.")
+            self.lines.refuse_any(is_tilted, "these are rotated boxes, which cannot be scored.")
             return ()
         return (
             f"Every line of {origin} has four corners, which were read as a polygon. If they are "
@@ -244,8 +231,3 @@ def _polygons(points: FloatArray, starts: IntArray) -> list[list[FloatArray] | N
 
 def _any_in_row(flags: BoolArray, counts: IntArray) -> BoolArray:
     return np.logical_or.reduceat(flags, np.cumsum(counts) - counts)
-
-
-def _refuse_any(lines: Lines, rows: BoolArray, problem: str) -> None:
-    if rows.any():
-        raise lines.refuse(int(rows.argmax()), problem)
