@@ -10,7 +10,6 @@ import random
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 import msgspec
 from mlflow.exceptions import MlflowException
@@ -99,7 +98,7 @@ class AliasRace:
 
     def _write_alias(self, version: int) -> None:
         set_alias = self._model.client.set_registered_model_alias
-        _write(partial(set_alias, self._model.name, self._alias, str(version)))
+        _write(set_alias, self._model.name, self._alias, str(version))
 
 
 def mark_reported(model: RegisteredModel, alias: str, version: int) -> None:
@@ -113,21 +112,19 @@ def mark_reported(model: RegisteredModel, alias: str, version: int) -> None:
 def _publish(model: RegisteredModel, alias: str, version: int, claim: Claim) -> None:
     text = msgspec.json.encode(claim).decode()
     set_tag = model.client.set_model_version_tag
-    _write(partial(set_tag, model.name, str(version), _tag_key(model, alias), text))
+    _write(set_tag, model.name, str(version), _tag_key(model, alias), text)
 
 
-def _write(request: Callable[[], object]) -> None:
+def _write(request: Callable[..., None], *arguments: str) -> None:
     """Two jobs that create one alias or one tag at the same moment collide in the database."""
     for _ in range(_WRITE_ATTEMPTS - 1):
         try:
-            request()
+            return request(*arguments)
         except MlflowException as error:
             if error.error_code != "BAD_REQUEST":
                 raise
             time.sleep(random.SystemRandom().uniform(0, 0.2))  # Not the user's seeded stream.
-        else:
-            return
-    request()
+    return request(*arguments)
 
 
 def _tag_key(model: RegisteredModel, alias: str) -> str:

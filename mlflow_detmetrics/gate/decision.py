@@ -4,15 +4,11 @@ import json
 import textwrap
 from dataclasses import asdict, dataclass, field, replace
 
-from mlflow import MlflowClient
-from mlflow.entities import Run
-
 from ..errors import counted
-from ..scoring.result import Source
 from ..tracking import keys
 from ..tracking.client.artifacts import Artifacts
 from ..tracking.client.runs import set_tags
-from .definition import Gate
+from .candidate import Candidate
 
 _LONGEST_DESCRIPTION = 5000
 
@@ -45,27 +41,26 @@ class Decision:
         return replace(self, reasons=[*self.reasons, reason])
 
 
-def description_of(decision: Decision, gate: Gate, source: Source) -> str:
+def description_of(candidate: Candidate, decision: Decision) -> str:
     """For a version's page. As a block of code, since MLflow would read names as Markdown."""
     heading, basis = _opening(decision)
-    lines = [heading, f"{source}.", basis, *decision.reasons]
-    if gate.score_threshold is not None:
-        lines.append(f"The gate's score threshold is {gate.score_threshold}.")
+    lines = [heading, f"{candidate.source}.", basis, *decision.reasons]
+    if (threshold := candidate.gate.score_threshold) is not None:
+        lines.append(f"The gate's score threshold is {threshold}.")
     text = "\n".join([*lines, *(f"Note: {note}" for note in decision.notes)])
     block = textwrap.indent(text.encode(errors="replace").decode(), "    ", lambda _: True)
     return block[:_LONGEST_DESCRIPTION]
 
 
-def record(client: MlflowClient, run: Run, gate: Gate, source: Source, decision: Decision) -> None:
+def record(candidate: Candidate, decision: Decision) -> None:
     """Store it as the latest decision and, where it stays, as that of its version."""
+    gate, run, client = candidate.gate, candidate.run, candidate.registered.client
     rules = vars(gate) | {"options": list(gate.options)}  # Their values may be credentials.
     content = json.dumps({**asdict(decision), "gate": rules}, indent=2, default=str).encode()
-    artifacts, folder = (
-        Artifacts(client, run.info.artifact_uri),
-        f"{keys.folder(source.prefix)}/gate",
-    )
+    artifacts = Artifacts(client, run.info.artifact_uri)
+    folder = f"{keys.folder(candidate.source.prefix)}/gate"
     artifacts.replace(f"{folder}/{keys.json_name(gate.name)}", content)
-    tag = keys.tag_key(source.prefix, f"gate.{keys.key_part(gate.name)}")
+    tag = keys.tag_key(candidate.source.prefix, f"gate.{keys.key_part(gate.name)}")
     tag = keys.distinct_keys([tag], run.data.tags)[tag]
     reasons = " ".join(decision.reasons).encode(errors="replace").decode()[: keys.LONGEST_TAG]
     tags = {tag: "passed" if decision.passed else "failed", f"{tag}.reasons": reasons}

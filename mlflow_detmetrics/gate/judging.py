@@ -33,12 +33,10 @@ class _WatchedOptions(UserDict[str, Any]):
 
 def run_checks(gate: Gate, result: Result, holder: Holder | None) -> list[Check]:
     """The outcome of every rule. Whatever may have kept a rule from its say fails the gate."""
-    checks = [
-        Check(
-            False, f"The plugin {name!r} may have rules, but does not load: {_safe(error, gate)}."
-        )
-        for name, error in unloaded_plugins().items()
-    ]
+    checks = []
+    for name, fault in unloaded_plugins().items():
+        reason = f"The plugin {name!r} may have rules, but does not load: {_safe(fault, gate)}."
+        checks.append(Check(False, reason))
     options = _WatchedOptions(gate.options)
     arguments = {"gate": replace(gate, options=options), "result": result, "holder": holder}
     for plugin, check in each_call("detmetrics_check", **arguments):
@@ -49,10 +47,10 @@ def run_checks(gate: Gate, result: Result, holder: Holder | None) -> list[Check]
             reason = f"The rule of the plugin {plugin!r} broke: {_safe(error, gate)}."
             checks.append(Check(False, reason))
     cure = "Install its plugin, or correct its name."
-    unread = (name for name in gate.options if name not in options.asked)
-    return checks + [
-        Check(False, f"No rule has read the option {quote(n)}. {cure}") for n in unread
-    ]
+    for name in gate.options:
+        if name not in options.asked:
+            checks.append(Check(False, f"No rule has read the option {quote(name)}. {cure}"))
+    return checks
 
 
 def _safe(error: BaseException, gate: Gate) -> str:
@@ -69,13 +67,12 @@ def beats_holder(gate: Gate, result: Result, holder: Holder | None) -> Check:
         return Check(False, f"{key} is undefined")
     if holder is None:
         return Check(True, "no version had it")
-    if not isinstance(holder.result, Result):
+    if holder.result is None:
         why = f"version {holder.version} cannot be compared, as {holder.obstacle}"
         if gate.replace_incomparable:
             return Check(True, f"{why}, and replace_incomparable is set")
-        return Check(
-            False, f"{why}. To replace it anyway, set replace_incomparable (--replace-incomparable)"
-        )
+        cure = "To replace it anyway, set replace_incomparable (--replace-incomparable)"
+        return Check(False, f"{why}. {cure}")
     held = gate.read(holder.result, [key])[key] or 0.0
     theirs = f"version {holder.version}'s {held:.4f}"
     if value <= held:

@@ -2,23 +2,21 @@
 
 import json
 
-from mlflow import MlflowClient
 from mlflow.entities import LoggedModel, LoggedModelOutput, Metric, Run
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 from mlflow.utils.uri import is_local_uri
 
-from ..scoring.result import Result, Source
 from ..tracking.datasets import link_dataset
 from ..tracking.delivery.uploads import TruthSummary
+from .candidate import Candidate
 
 _AT_THE_THRESHOLD = "precision", "recall", "f1", "score_threshold"
 
 
-def link_model(
-    client: MlflowClient, model_id: str, version: ModelVersion, result: Result, source: Source
-) -> None:
+def link_model(candidate: Candidate, model_id: str, version: ModelVersion) -> None:
     """Add whichever links are missing, so that a retry completes what an earlier try began."""
+    client, source = candidate.registered.client, candidate.source
     model, run = client.get_logged_model(model_id), client.get_run(source.run_id)
     listed = json.loads(model.tags.get(MLFLOW_MODEL_VERSIONS, "[]"))
     if (version.name, str(version.version)) not in [(v["name"], str(v["version"])) for v in listed]:
@@ -28,14 +26,13 @@ def link_model(
     if model.source_run_id == source.run_id and model_id not in outputs:
         client.log_outputs(source.run_id, [LoggedModelOutput(model_id, source.step)])
     if not is_local_uri(client.tracking_uri):  # A plain folder would keep each point twice.
-        points = _metrics(client, run, model, result, source)
+        points = _metrics(candidate, run, model)
         client.log_batch(source.run_id, points, synchronous=True)
 
 
-def _metrics(
-    client: MlflowClient, run: Run, model: LoggedModel, result: Result, source: Source
-) -> list[Metric]:
+def _metrics(candidate: Candidate, run: Run, model: LoggedModel) -> list[Metric]:
     """The run's own points, timestamp and all: any other would be a second point in its charts."""
+    client, result, source = candidate.registered.client, candidate.result, candidate.source
     wanted = [f"{source.prefix}/{name}" for name in (*result.summary, *_AT_THE_THRESHOLD)]
     points = {
         key: [p for p in client.get_metric_history(source.run_id, key) if p.step == source.step]
@@ -43,8 +40,8 @@ def _metrics(
         if key in run.data.metrics
     }
     mean_ap = result.summary["mAP"] or 0
-    candidates = points.get(f"{source.prefix}/mAP", [])
-    judged = min(candidates, key=lambda p: (abs(p.value - mean_ap), -p.timestamp), default=None)
+    of_map = points.get(f"{source.prefix}/mAP", [])
+    judged = min(of_map, key=lambda p: (abs(p.value - mean_ap), -p.timestamp), default=None)
     if judged is None:
         return []
     dataset = link_dataset(client, run, source.prefix, TruthSummary.of(result.truth))

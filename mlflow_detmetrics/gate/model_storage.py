@@ -4,16 +4,16 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from mlflow import MlflowClient
 from mlflow.entities import LoggedModel, LoggedModelStatus, Run
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from ..errors import InputError
-from ..scoring.result import Result, Source
+from ..scoring.result import Result
 from ..tracking import keys
 from ..tracking.client.artifacts import Artifacts, downloaded
 from ..tracking.evidence.packing import Evidence, pack_evidence, unpack_evidence, with_step
+from .candidate import Candidate
 from .models import Model
 from .registry import RegisteredModel
 
@@ -32,29 +32,21 @@ class Stored(NamedTuple):
     evidence_folder: str
 
 
-def store_model(
-    registered: RegisteredModel,
-    run: Run,
-    model: Model,
-    result: Result,
-    source: Source,
-    identity: str,
-) -> Stored:
+def store_model(candidate: Candidate, model: Model, identity: str) -> Stored:
     """Each path has only one content, so a retry takes up the work where an earlier try left it."""
-    client, folder = registered.client, f"detmetrics/{identity}"
+    client, run, source = candidate.registered.client, candidate.run, candidate.source
+    folder = f"detmetrics/{identity}"
     if model.model_id:
         logged: LoggedModel | None = client.get_logged_model(model.model_id)
     else:
-        logged = _own_logged_model(client, run, registered, identity)
+        logged = _own_logged_model(candidate.registered, run, identity)
     if logged is None:
         location = f"{run.info.artifact_uri}/{keys.folder(source.prefix)}/gate/{identity}"
         stored = Stored(location, run.info.run_id, None, folder)
     else:
         stored = Stored(logged.artifact_location, logged.source_run_id, logged.model_id, folder)
-    artifacts, (truth, found) = (
-        Artifacts(client, stored.location),
-        pack_evidence(result, for_ranking=True),
-    )
+    artifacts = Artifacts(client, stored.location)
+    truth, found = pack_evidence(candidate.result, for_ranking=True)
     for name, content in zip(_EVIDENCE_FILES, (truth, with_step(found, source.step)), strict=True):
         artifacts.add(f"{folder}/{name}", content)
     for path, file in model.files.items():
@@ -84,11 +76,10 @@ def result_of(registered: RegisteredModel, version: ModelVersion) -> Result:
     return unpack_evidence(Evidence(*files), "its evidence")[0]
 
 
-def _own_logged_model(
-    client: MlflowClient, run: Run, registered: RegisteredModel, identity: str
-) -> LoggedModel | None:
+def _own_logged_model(registered: RegisteredModel, run: Run, identity: str) -> LoggedModel | None:
     """The one for this registration, made now if need be. None where the store has none."""
-    experiment_id, owner = run.info.experiment_id, keys.digest(registered.name + identity, 32)
+    client, experiment_id = registered.client, run.info.experiment_id
+    owner = keys.digest(registered.name + identity, 32)
     name = registered.name.rpartition(".")[2] if registered.is_in_unity_catalog else registered.name
     try:
         earlier = client.search_logged_models([experiment_id], f"tags.`{_OWNER_TAG}` = '{owner}'")

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from mlflow.entities.model_registry import ModelVersion
-
 from ..analysis.comparison.alignment import in_order_of
 from ..analysis.comparison.same_truth import why_incomparable
 from ..engine.options import options_of
@@ -12,15 +10,16 @@ from ..scoring.result import Result
 from ..tracking.evidence.pseudonyms import identified
 from ..tracking.keys import digest
 from .aliases import AliasRace, Claim
+from .candidate import Candidate
 from .definition import Check, Gate, Holder
 from .judging import beats_holder
 from .model_storage import result_of
-from .registry import RegisteredModel
 
 
-def holder_of(model: RegisteredModel, gate: Gate, result: Result) -> Holder | None:
-    """The version that has the gate's alias, with its result if that compares with `result`."""
-    if not gate.alias or (version := model.aliased(gate.alias)) is None:
+def holder_of(candidate: Candidate) -> Holder | None:
+    """The version that has the gate's alias, with its result if that compares with ours."""
+    model, alias, result = candidate.registered, candidate.gate.alias, candidate.result
+    if not alias or (version := model.aliased(alias)) is None:
         return None
     try:
         theirs = _with_names_of(result, result_of(model, version))
@@ -31,10 +30,11 @@ def holder_of(model: RegisteredModel, gate: Gate, result: Result) -> Holder | No
     return Holder(str(version.version), in_order_of(result, theirs))
 
 
-def promote(model: RegisteredModel, gate: Gate, alias: str, result: Result, version: int) -> Check:
+def promote(candidate: Candidate, alias: str, version: int) -> Check:
     """Whether the alias has moved to `version`, and why. Another may have taken it meanwhile."""
-    race = AliasRace(model, alias, version)
-    holder = holder_of(model, gate, result)
+    gate, result = candidate.gate, candidate.result
+    race = AliasRace(candidate.registered, alias, version)
+    holder = holder_of(candidate)
     settled = _settled(race.claim, holder, version)
     # A try that was cut short may have taken the alias from a better rival, and must give it back.
     if settled and not (race.claim and race.claim.open_until):
@@ -50,18 +50,10 @@ def promote(model: RegisteredModel, gate: Gate, alias: str, result: Result, vers
     return Check(True, why)
 
 
-def forecast(
-    model: RegisteredModel,
-    gate: Gate,
-    alias: str,
-    result: Result,
-    holder: Holder | None,
-    version: ModelVersion | None,
-) -> Check:
-    """What `promote` would answer for a model that has passed, and may have a `version` already."""
-    number = 0 if version is None else int(version.version)
-    settled = _settled(AliasRace(model, alias, number).claim, holder, number)
-    return settled or beats_holder(gate, result, holder)
+def forecast(candidate: Candidate, alias: str, holder: Holder | None, version: int) -> Check:
+    """What `promote` would answer for a model that has passed. `version` is 0 if it has none."""
+    settled = _settled(AliasRace(candidate.registered, alias, version).claim, holder, version)
+    return settled or beats_holder(candidate.gate, candidate.result, holder)
 
 
 def _settled(claim: Claim | None, holder: Holder | None, version: int) -> Check | None:

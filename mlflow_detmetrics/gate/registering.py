@@ -20,6 +20,7 @@ from ..tracking.loading import distinct_evaluations, load_from, read_history
 from ..tracking.open_runs import open_runs
 from ..tracking.prefixes import Prefixes
 from .aliases import mark_reported
+from .candidate import Candidate
 from .decision import Decision, description_of, record
 from .definition import Gate, Holder
 from .judging import run_checks
@@ -95,28 +96,29 @@ def register_result(
     gate.check_keys(result.protocol, result.per_class, result.truth.images)
     run, registered = live_run(client, source.run_id), RegisteredModel(client, gate.name)
     source = source._replace(run_name=run.info.run_name or "")
+    candidate = Candidate(gate, result, source, run, registered)
     with located(client, model, leave_out) as found:
         if registered.is_in_unity_catalog:
             require_signature(client, found)
-        holder = holder_of(registered, gate, result)
+        holder = holder_of(candidate)
         decision = _judge(gate, result, holder, source.step)
-        version, is_new = find_version(registered, found, result, source), False
+        version, is_new = find_version(candidate, found), False
         if decision.passed and version is None and not dry_run:
-            description = description_of(decision, gate, source)
-            version, is_new = create_version(registered, run, found, result, source, description)
+            version, is_new = create_version(candidate, found, description_of(candidate, decision))
     if version is not None:
         outcome = "Registered as" if is_new else "It is registered already, as"
         outcome = outcome if decision.passed else "This does not undo its earlier registration as"
         decision = decision.adding(f"{outcome} version {version.version}.")
     if dry_run:
         if decision.passed and gate.alias:
-            moves, why = forecast(registered, gate, gate.alias, result, holder, version)
+            number = 0 if version is None else int(version.version)
+            moves, why = forecast(candidate, gate.alias, holder, number)
             verb = "move" if moves else "stay"
             decision = decision.adding(f"The alias {gate.alias} would {verb}: {why}.")
         return decision.adding("This is a dry run: nothing was written.")
     if decision.passed and version is not None:
-        return _complete(registered, run, gate, result, source, decision, version)
-    record(client, run, gate, source, decision)
+        return _complete(candidate, decision, version)
+    record(candidate, decision)
     return decision
 
 
@@ -133,50 +135,37 @@ def _judge(gate: Gate, result: Result, holder: Holder | None, step: int) -> Deci
     )
 
 
-def _complete(
-    registered: RegisteredModel,
-    run: Run,
-    gate: Gate,
-    result: Result,
-    source: Source,
-    decision: Decision,
-    version: ModelVersion,
-) -> Decision:
+def _complete(candidate: Candidate, decision: Decision, version: ModelVersion) -> Decision:
     """All that follows the making of a version. Each step can be taken again by a retry."""
-    client, decision = registered.client, replace(decision, version=version.version)
+    registered, alias = candidate.registered, candidate.gate.alias
     try:
-        decision = _linked(registered, version, result, source, decision)
-        if gate.alias:
-            moved, why = promote(registered, gate, gate.alias, result, int(version.version))
-            reason = f"The alias {gate.alias} {'moves to it' if moved else 'stays'}: {why}."
+        decision = _linked(candidate, replace(decision, version=version.version), version)
+        if alias:
+            moved, why = promote(candidate, alias, int(version.version))
+            reason = f"The alias {alias} {'moves to it' if moved else 'stays'}: {why}."
             decision = replace(decision, alias_moved=moved).adding(reason)
-        record(client, run, gate, source, decision)
+        record(candidate, decision)
     except Exception as error:
-        alias = f", and may have the alias {gate.alias}" if gate.alias else ""
+        cause = complaint(error, registered.client.tracking_uri)
+        doubt = f", and may have the alias {alias}" if alias else ""
         raise TrackingError(
-            f"{complaint(error, client.tracking_uri)} The model is version {version.version}"
-            f"{alias}. Register it again to complete that, and to learn the outcome."
+            f"{cause} The model is version {version.version}{doubt}. "
+            "Register it again to complete that, and to learn the outcome."
         ) from None
-    if gate.alias and decision.alias_moved:
-        mark_reported(registered, gate.alias, int(version.version))
+    if alias and decision.alias_moved:
+        mark_reported(registered, alias, int(version.version))
     return decision
 
 
-def _linked(
-    registered: RegisteredModel,
-    version: ModelVersion,
-    result: Result,
-    source: Source,
-    decision: Decision,
-) -> Decision:
+def _linked(candidate: Candidate, decision: Decision, version: ModelVersion) -> Decision:
     """A link that is refused, as to someone else's model, does not undo the registration."""
     try:
-        if model_id := logged_model_of(registered, version):
-            link_model(registered.client, model_id, version, result, source)
+        if model_id := logged_model_of(candidate.registered, version):
+            link_model(candidate, model_id, version)
     except Exception as error:
         if is_outage(error):
             raise
-        cause = complaint(error, registered.client.tracking_uri)
+        cause = complaint(error, candidate.registered.client.tracking_uri)
         return decision.adding(f"The Models page may lack its version or metrics. {cause}")
     return decision
 

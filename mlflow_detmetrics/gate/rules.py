@@ -45,16 +45,13 @@ def max_class_drop(gate: Gate, result: Result, holder: Holder | None) -> Iterato
     else:
         before = {n: row["AP"] for n, row in holder.result.per_class.items() if row["objects"]}
         drops = {name: ap - result.per_class[name]["AP"] for name, ap in before.items()}
-        fallen = sorted(
-            (n for n in drops if drops[n] > margin + _ROUNDING), key=lambda n: -drops[n]
-        )
+        fallen = [name for name, drop in drops.items() if drop > margin + _ROUNDING]
+        fallen.sort(key=lambda name: -drops[name])
         since = f"from version {holder.version} by more than {margin:g}"
         listed = ", ".join(f"{quote(name)} by {drops[name]:.4f}" for name in fallen[:10])
         more = f", and {len(fallen) - 10:,} more" if len(fallen) > 10 else ""
-        yield Check(
-            not fallen,
-            f"AP falls {since}: {listed}{more}." if fallen else f"No class's AP falls {since}.",
-        )
+        reason = f"AP falls {since}: {listed}{more}." if fallen else f"No class's AP falls {since}."
+        yield Check(not fallen, reason)
 
 
 def _beside(value: float, limit: float) -> str:

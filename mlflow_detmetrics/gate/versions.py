@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack
 
-from mlflow.entities import Run
 from mlflow.entities.model_registry import ModelVersion
 
 from ..scoring.result import Result, Source
@@ -10,6 +9,7 @@ from ..tracking import keys
 from ..tracking.client.address import current_address
 from ..tracking.client.artifacts import downloaded
 from ..tracking.prefixes import settings_tag
+from .candidate import Candidate
 from .model_storage import Stored, store_model
 from .models import Model
 from .registry import RegisteredModel
@@ -17,26 +17,19 @@ from .registry import RegisteredModel
 _SUMMARY_TAGS_IN_UNITY_CATALOG = 3  # A version can have as few as 20 tags there.
 
 
-def find_version(
-    registered: RegisteredModel, model: Model, result: Result, source: Source
-) -> ModelVersion | None:
+def find_version(candidate: Candidate, model: Model) -> ModelVersion | None:
     """The first version that was made of this model and evaluation."""
-    return next(iter(_versions_of(registered, _identity(model, result, source))), None)
+    return next(iter(_versions_of(candidate.registered, _identity(candidate, model))), None)
 
 
 def create_version(
-    registered: RegisteredModel,
-    run: Run,
-    model: Model,
-    result: Result,
-    source: Source,
-    description: str,
+    candidate: Candidate, model: Model, description: str
 ) -> tuple[ModelVersion, bool]:
     """The version for this model and evaluation, and whether this call is the one that made it."""
+    registered, identity = candidate.registered, _identity(candidate, model)
     registered.create()
-    identity = _identity(model, result, source)
-    stored = store_model(registered, run, model, result, source, identity)
-    tags = _describing_tags(registered, result, source) | {
+    stored = store_model(candidate, model, identity)
+    tags = _describing_tags(registered, candidate.result, candidate.source) | {
         "registration": identity,
         "evidence": f"{stored.model_id or ''}/{stored.evidence_folder}",
     }
@@ -57,8 +50,9 @@ def _versions_of(registered: RegisteredModel, identity: str) -> list[ModelVersio
     return [v for v in registered.versions() if registered.tag(v, "registration") == identity]
 
 
-def _identity(model: Model, result: Result, source: Source) -> str:
+def _identity(candidate: Candidate, model: Model) -> str:
     """A step can be logged twice, so its number alone does not identify an evaluation."""
+    result, source = candidate.result, candidate.source
     evaluation = f"{source.step} {result.truth.fingerprint} {result.summary['mAP'] or 0:.9f}"
     return keys.digest(f"{source.run_id} {source.prefix} {evaluation} {model.digest}", 32)
 
