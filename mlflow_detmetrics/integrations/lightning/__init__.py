@@ -25,7 +25,7 @@ def detmetrics_attach(attachment: Attachment) -> None:
 def _with_callback(
     options: AutologOptions, run: Method, trainer: Any, /, *args: Any, **kwargs: Any
 ) -> Any:
-    from .callback import AutologCallback
+    from .follower import AutologCallback
 
     callback = AutologCallback(options)
     trainer.callbacks = [callback, *trainer.callbacks]

@@ -1,10 +1,7 @@
-"""The callback that follows a Lightning `Trainer`. Importing it imports Lightning."""
+"""The callback that a user gives to a Lightning `Trainer`. Importing it imports Lightning."""
 
 import os
-import sys
 from collections.abc import Mapping, Sequence
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from ...arguments import arguments_for, checks_arguments
@@ -12,104 +9,13 @@ from ...data.boxes import check_box_format
 from ...engine.options import AreaRanges
 from ...gate.definition import Gate
 from ...inputs.files.names import ClassMapSource, NamesSource
-from ...tracking.client.address import Address, current_address
 from ..options import AutologOptions
-from . import PACKAGES
 from .batches import Extract
-from .job import Job
-
-
-def _callback_classes() -> list[type]:
-    """Each of the two packages has a `Callback` of its own."""
-    packages = [name for name in PACKAGES if name in sys.modules]
-    packages = packages or [PACKAGES[0] if find_spec("lightning") else PACKAGES[1]]
-    return [import_module(name).Callback for name in packages]
-
-
-class _Follower(*_callback_classes()):  # type: ignore[misc]
-    """Passes the hooks on to a job. It has no `state_dict`, so checkpoints hold nothing of it."""
-
-    def __init__(
-        self, options: AutologOptions, extract: Extract | None = None, box_format: str | None = None
-    ) -> None:
-        self._options, self._extract, self._box_format = options, extract, box_format
-        self._parent_address: Address | None = None
-        self._job: Job | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A spawned process cannot see which run is active in its parent."""
-        arguments = self._options, self._extract, self._box_format
-        return vars(_Follower(*arguments)) | {"_parent_address": current_address()}
-
-    def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
-        if stage == "predict" or not self._is_in_charge(trainer):
-            return
-        self._job = Job(trainer, self._options, self._parent_address)
-        if trainer.world_size > 1:
-            self._job.join_skipped_evaluations(self)
-
-    def on_train_start(self, trainer: Any, pl_module: Any) -> None:
-        if self._job:
-            self._job.check_gate()
-
-    def on_validation_start(self, trainer: Any, pl_module: Any) -> None:
-        if self._job:
-            self._job.begin_evaluation(self._extract, self._box_format)
-
-    def on_validation_batch_start(
-        self, trainer: Any, pl_module: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
-    ) -> None:
-        if self._job:
-            self._job.begin_batch(batch, dataloader_idx)
-
-    def on_validation_batch_end(
-        self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, *_indices: int
-    ) -> None:
-        if self._job:
-            self._job.end_batch(outputs, batch)
-
-    def on_validation_epoch_end(self, trainer: Any, pl_module: Any) -> None:
-        if self._job:
-            self._job.end_batches()
-
-    def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
-        if self._job:
-            self._job.end_evaluation()
-
-    on_test_start = on_validation_start
-    on_test_batch_start = on_validation_batch_start
-    on_test_batch_end = on_validation_batch_end
-    on_test_epoch_end = on_validation_epoch_end
-    on_test_end = on_validation_end
-
-    def on_fit_end(self, trainer: Any, pl_module: Any) -> None:
-        if self._job:
-            self._job.has_fitted = True
-
-    def teardown(self, trainer: Any, pl_module: Any, stage: str) -> None:
-        self._finish(failed=False)
-
-    def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
-        self._finish(failed=True)
-
-    def _is_in_charge(self, trainer: Any) -> bool:
-        """One callback logs: the user's, if there is one. Like loggers, none in a trial run."""
-        ours = [each for each in trainer.callbacks if isinstance(each, _Follower)]
-        explicit = [each for each in ours if isinstance(each, LightningCallback)]
-        return self in (explicit or ours[:1]) and not trainer.fast_dev_run
-
-    def _finish(self, *, failed: bool) -> None:
-        job, self._job = self._job, None
-        if job:
-            job.finish(failed=failed)
-
-
-class AutologCallback(_Follower):
-    """The callback that `autolog` adds. It gives way to a `LightningCallback`."""
+from .follower import Follower
 
 
 @checks_arguments
-class LightningCallback(_Follower):
+class LightningCallback(Follower):
     """Logs COCO metrics and pictures at every validation and test, with or without `autolog`.
 
     Args:
