@@ -15,8 +15,7 @@ from ...inputs.files.names import ClassMapSource, NamesSource
 from ..options import AutologOptions
 from ..recorder import Recorder
 from ..wrapping import wrap
-from .batches import Convert
-from .follower import Follower
+from .follower import Convert, Follower
 from .wrappers import wrappers
 
 

@@ -1,20 +1,25 @@
 """Follows one Transformers `Trainer` through its trainings and evaluations."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sized
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import transformers
 
+from ...errors import InputError
+from ...inputs.batches.per_image import PerImage
 from ...inputs.joining.class_names import ClassNames
 from ...tracking.client.address import current_address
 from ...tracking.keys import key_part
 from ..recorder import Recorder
 from ..weights import Weights
-from .batches import BatchReader, Convert
-from .detr import detector_in
+from ..wrapping import Method, wrap
+from .detr import detector_in, read_detr_batch
+
+Inputs = Mapping[str, Any]
+Convert = Callable[[Inputs, Any], tuple[PerImage, PerImage | None]]
 
 # What a checkpoint holds only so that training can resume.
 _TRAINING_STATE = (
@@ -28,13 +33,6 @@ _TRAINING_STATE = (
 )
 
 
-class _Unlogged(NamedTuple):
-    """An evaluation waits for `on_evaluate`, by when the Trainer's logger has opened its run."""
-
-    step: int
-    weights: Weights | None
-
-
 class Follower(transformers.TrainerCallback):  # type: ignore[misc]
     """Keeps a training and the evaluations around it in one run."""
 
@@ -46,7 +44,7 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
         recorder.find_run = self._run
         self._is_training = self._has_trained = self._logger_owns_run = False
         self._has_watched = False
-        self._unlogged: _Unlogged | None = None
+        self._unlogged: tuple[int, Weights | None] | None = None  # Its step and weights.
         self._last_saved: str | None = None
 
     @contextmanager
@@ -86,11 +84,13 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
         self._logger_owns_run = any(getattr(each, "_auto_end_run", False) for each in callbacks)
         self._has_watched = True
         split = _split(metric_key_prefix)
-        reader = BatchReader(trainer, loader, split, recorder, self._convert, self._box_format)
-        with reader.observed():
+        if recorder.is_distributed:  # Accelerate deals whole batches, and fills the last round.
+            recorder.set_sampling(split, _length(getattr(loader, "dataset", None)), "batches")
+        with self._watching_batches(trainer, split):
             yield
         weights = Weights.of(trainer.model, step) if self._is_training else None
-        self._unlogged = _Unlogged(step, weights)
+        # It waits for `on_evaluate`, by when the Trainer's logger has opened its run.
+        self._unlogged = step, weights
 
     def on_epoch_begin(self, *_args: Any, **_kwargs: Any) -> None:
         self._choose_run()  # The Trainer's own run is open now, and may close before we log.
@@ -103,6 +103,27 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
             self._recorder.finish()
 
     on_predict = on_evaluate
+
+    def _watching_batches(self, trainer: Any, split: str) -> ExitStack:
+        """No callback sees them, and without `compute_metrics` a step returns only its loss."""
+
+        def predict(step: Method, model: Any, inputs: Inputs, *args: Any, **kwargs: Any) -> Any:
+            whole, outputs = dict(inputs), [None]  # A `compute_loss` often pops the labels.
+            with model.register_forward_hook(lambda _model, _args, output: outputs.append(output)):
+                returned = step(model, inputs, *args, **kwargs)
+            with self._recorder.guard():
+                batch = self._read(trainer, whole, outputs[-1])
+                self._recorder.update(split, *batch, self._box_format)
+            return returned
+
+        return wrap(trainer, "prediction_step", predict)
+
+    def _read(self, trainer: Any, inputs: Inputs, outputs: Any) -> tuple[PerImage, PerImage | None]:
+        if outputs is None:
+            raise InputError("The prediction step ran no model(...). Call that, not its forward.")
+        if self._convert is None:
+            return read_detr_batch(inputs, outputs, trainer.model, self._recorder.warn)
+        return self._convert(inputs, outputs)
 
     def _log(self) -> None:
         if self._unlogged is not None:
@@ -123,6 +144,12 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
 
 def _class_names(model: Any) -> ClassNames | None:
     return getattr(getattr(detector_in(model) or model, "config", None), "id2label", None)
+
+
+def _length(dataset: Any) -> int | None:
+    """Accelerate's shard of a stream holds the whole, and its own length is that of a share."""
+    whole = dataset.dataset if type(dataset).__name__ == "IterableDatasetShard" else dataset
+    return len(whole) if isinstance(whole, Sized) else None
 
 
 def _split(metric_key_prefix: str) -> str:
