@@ -24,10 +24,6 @@ class Collected:
         self.sampling: dict[str, Sampling] = {}
         self._failed: set[tuple[str | None, ShapeKind | None]] = set()
 
-    def add(self, series: Series, batch: Batch | None) -> None:
-        if batch:
-            self.batches[series].append(batch)
-
     def give_up(self, prefix: str | None, shape: ShapeKind | None) -> None:
         """Give up on the series that match. None matches all."""
         self._failed.add((prefix, shape))

@@ -118,7 +118,8 @@ class Recorder:
             for shape in self.options.chosen(map(shape_kind, iou_types)):
                 with self.guard(shape.name, split=split):
                     batch = read_batch(predictions, targets, shape, box_format, has_truth=has_truth)
-                    self._collected.add(Series(prefix, shape), batch)
+                    if batch:
+                        self._collected.batches[Series(prefix, shape)].append(batch)
 
     def end_evaluation(
         self, step: int | None = None, *, weights: Weights | None = None, shown: bool = True

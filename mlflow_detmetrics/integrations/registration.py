@@ -36,7 +36,7 @@ def register_checkpoint(
         cause = str(error) if isinstance(error, InputError | TrackingError) else f"{error!r}."
         return (
             f"Registration did not complete. {without_credentials(cause, address.tracking_uri)} "
-            f"Once that is put right, run these:\n  {sync_command(logger.queue_folder.parent)}\n"
+            f"Once that is put right, run these:\n  {sync_command(logger.queue.folder.parent)}\n"
             f"  {_command(replace(gate, prefix=prefix), evaluation, path, leave_out)}"
         )
     print(f"{decision}\n  The checkpoint is {public_uri(path)}.", file=sys.stderr)
@@ -57,7 +57,7 @@ def _command(gate: Gate, evaluation: Evaluated, path: str, leave_out: Sequence[s
         ("registry-uri", None if registry == store else public_uri(registry)),
         ("workspace", address.workspace or None),
     ]
-    words = ["mlflow-detmetrics", "register", address.run_id or logger.queue_folder.name]
+    words = ["mlflow-detmetrics", "register", address.run_id or logger.queue.folder.name]
     for name, value in options:
         if value is not None:
             words += [f"--{name}"] if value is True else [f"--{name}", str(value)]

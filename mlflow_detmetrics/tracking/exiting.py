@@ -13,19 +13,17 @@ def status_now() -> str:
     """For a call of `finish`, which may be in a `finally` or `except` of a job that has crashed."""
     error = sys.exc_info()[1]
     if isinstance(error, SystemExit):
-        return _status(failed=bool(error.code))
-    return _status(failed=not isinstance(error, StopIteration | GeneratorExit | None))
+        return "FAILED" if error.code else "FINISHED"
+    return "FINISHED" if isinstance(error, StopIteration | GeneratorExit | None) else "FAILED"
 
 
 def status_at_exit() -> str:
     """For exit handlers, to which Python shows neither the exception nor the exit status."""
     has_crashed = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
     # A child of `multiprocessing` catches its own exception, and calls the handlers itself.
-    frames = [
-        f for f, _ in traceback.walk_stack(sys._getframe()) if f.f_code.co_name == "_bootstrap"
-    ]
-    codes = [*_exit_codes, *(frame.f_locals.get("exitcode") for frame in frames)]
-    return _status(failed=has_crashed or any(codes))
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    codes = [f.f_locals.get("exitcode") for f in frames if f.f_code.co_name == "_bootstrap"]
+    return "FAILED" if has_crashed or _exit_codes[0] or any(codes) else "FINISHED"
 
 
 def watch_exit() -> None:
@@ -45,7 +43,3 @@ def _wrap_exit() -> None:
         original(status)
 
     sys.exit = exit
-
-
-def _status(*, failed: bool) -> str:
-    return "FAILED" if failed else "FINISHED"

@@ -70,9 +70,8 @@ class History:
         """If its numbers are lost, it comes after the evaluations that were logged before it."""
         if (step := part.step) is None:
             twins = (self.evaluations[at] for at in self._positions.get(part.timestamp, ()))
-            earlier = self.evaluations[
-                : bisect.bisect(self.evaluations, self.age(part), key=self.age)
-            ]
+            place = bisect.bisect(self.evaluations, self.age(part), key=self.age)
+            earlier = self.evaluations[:place]
             twin = next((each for each in twins if _is_of(part, each)), None)
             step = twin.step if twin else max((each.step for each in earlier), default=-1) + 1
         return Record(step, part.mean_ap, part.fingerprint, part.timestamp)

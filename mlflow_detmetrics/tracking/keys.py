@@ -50,12 +50,11 @@ def distinct_keys(wanted: Iterable[str], taken: Iterable[str]) -> dict[str, str]
     """A key for each wanted one: itself, unless an earlier one is too like it."""
     taken = set(taken)
     owners = {folded(key): key for key in taken}
-    return {
-        key: key
-        if key in taken or owners.setdefault(folded(key), key) == key
-        else f"{key}_{digest(key.rpartition('/')[2])}"
-        for key in wanted
-    }
+    given = {}
+    for key in wanted:
+        is_free = key in taken or owners.setdefault(folded(key), key) == key
+        given[key] = key if is_free else f"{key}_{digest(key.rpartition('/')[2])}"
+    return given
 
 
 def tag_key(prefix: str, name: str) -> str:

@@ -74,9 +74,7 @@ def load_from(client: MlflowClient, run: Run, history: History, step: int | str)
         if meant and is_meant(meant) and meant.fingerprint in ("", held[role].fingerprint):
             return read_evidence(client, run, history.prefix, role, held[role])
     kept = ", ".join(f"{record.step} ({role})" for role, record in held.items())
-    wanted = (
-        f"step {step}" if meant is None else f"step {meant.step} (mAP {meant.mean_ap or 0:.4f})"
-    )
+    wanted = f"step {meant.step} (mAP {meant.mean_ap or 0:.4f})" if meant else f"step {step}"
     cure = "To keep another, log it with checkpoint=True."
     if meant and step in ROLES:
         cure = "Unless it had evidence=False, run `mlflow-detmetrics sync` where its job ran."

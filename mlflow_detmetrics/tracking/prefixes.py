@@ -22,9 +22,8 @@ class Prefixes:
         self.taken: dict[str, str] = {}
         for key in run.data.metrics:
             prefix, _, name = key.rpartition("/")
-            if name in keys.EVALUATION_KEYS and (
-                settings := run.data.tags.get(keys.tag_key(prefix, "settings"))
-            ):
+            settings = run.data.tags.get(keys.tag_key(prefix, "settings"))
+            if settings and name in keys.EVALUATION_KEYS:
                 self.taken[prefix] = settings_digest(settings)
 
     def assign(self, prefix: str, settings: str) -> str:

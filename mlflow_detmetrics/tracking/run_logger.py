@@ -9,7 +9,6 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 
 from ..errors import TrackingError
 from ..scoring.result import Result
@@ -44,10 +43,9 @@ class RunLogger:
     ) -> None:
         self.ends_run, self.is_closed = address.run_id is None, False
         self.lock, self.threads = threading.RLock(), set[threading.Thread]()
-        self._queue = Queue.create(
-            address, {**context_tags(), **(tags or {})} if self.ends_run else {}
-        )
-        self._uploader = Uploader(self._queue, in_training=in_training)
+        start_tags = {**context_tags(), **(tags or {})} if self.ends_run else {}
+        self.queue = Queue.create(address, start_tags)
+        self._uploader = Uploader(self.queue, in_training=in_training)
         self._pending: dict[tuple[str, str], Pending] = defaultdict(Pending)
         self._reports: dict[tuple[str, str], tuple[object, str]] = {}
         self._failed_plugins: set[str] = set()
@@ -57,10 +55,6 @@ class RunLogger:
     @property
     def address(self) -> Address:
         return self._uploader.address
-
-    @property
-    def queue_folder(self) -> Path:
-        return self._queue.folder
 
     @property
     def is_done(self) -> bool:
@@ -162,7 +156,7 @@ class RunLogger:
                 with self._reporting_failure():
                     self._put(End(status=status, timestamp=_next_timestamp()))
             self._pending.clear()
-            self._queue.release()
+            self.queue.release()
             self._uploader.close()
 
     def wait_until_closed(self) -> None:
@@ -172,7 +166,7 @@ class RunLogger:
         """For a command, after `close`: raise unless MLflow gets everything."""
         self.wait_until_closed()
         if error := self._uploader.run_error:
-            self._queue.discard()  # The command can be run again with the right id.
+            self.queue.discard()  # The command can be run again with the right id.
             raise error
         if problem := self._uploader.status.problem:
             raise TrackingError(problem)
@@ -185,7 +179,7 @@ class RunLogger:
     def _pack(self) -> None:
         for pending in list(self._pending.values()):
             with self._reporting_failure():
-                if pending.spool_evidence(self._queue):
+                if pending.spool_evidence(self.queue):
                     self._uploader.wake()
 
     def _request_report(self, evaluation: LoggedEvaluation) -> None:
@@ -194,15 +188,15 @@ class RunLogger:
         wanted = request.score_threshold, request.photos, request.names_images
         earlier, name = self._reports.get(evaluation.key, (None, ""))
         if earlier != wanted:
-            self._reports[evaluation.key] = wanted, self._queue.put(request)
+            self._reports[evaluation.key] = wanted, self.queue.put(request)
             if name:
-                self._queue.remove(name)
+                self.queue.remove(name)
 
     def _put(self, upload: Upload, *, series: str = "") -> None:
-        self._queue.put(upload, series=series)
-        if fault := self._queue.disk_fault:
+        self.queue.put(upload, series=series)
+        if fault := self.queue.disk_fault:
             self._uploader.status.warn(
-                f"The spool {self._queue.folder.parent} cannot be written ({fault}). What is "
+                f"The spool {self.queue.folder.parent} cannot be written ({fault}). What is "
                 "logged waits in memory, and is lost if this process ends before MLflow has it. "
                 "Make room, or set MLFLOW_DETMETRICS_SPOOL to a folder that can be written."
             )
@@ -214,9 +208,8 @@ class RunLogger:
             yield
         except Exception as error:
             cause = without_credentials(repr(error), self.address.tracking_uri)
-            self._uploader.status.report_loss(
-                f"Part of an evaluation could not be logged: {cause}."
-            )
+            loss = f"Part of an evaluation could not be logged: {cause}."
+            self._uploader.status.report_loss(loss)
 
 
 def _next_timestamp() -> int:

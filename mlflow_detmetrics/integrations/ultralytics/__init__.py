@@ -94,9 +94,8 @@ def _validate(
         return _record(run, validator, recorder, step, weights=training.best, shown=False)
     epoch = getattr(trainer, "epoch", None)
     is_of_epoch = validator is trainer.validator and epoch is not None
-    return _record(
-        run, validator, recorder, epoch, weights=Weights(trainer.epoch) if is_of_epoch else None
-    )
+    weights = Weights(trainer.epoch) if is_of_epoch else None
+    return _record(run, validator, recorder, epoch, weights=weights)
 
 
 def _record(

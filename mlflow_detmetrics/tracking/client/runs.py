@@ -116,9 +116,7 @@ def _ensure_experiment(client: MlflowClient, name: str) -> str:
     try:
         return client.create_experiment(name)
     except MlflowException as error:
-        # Another job may have just created it.
-        if error.error_code == "RESOURCE_ALREADY_EXISTS" and (
-            found := client.get_experiment_by_name(name)
-        ):
+        is_taken = error.error_code == "RESOURCE_ALREADY_EXISTS"  # Another job has just made it.
+        if is_taken and (found := client.get_experiment_by_name(name)):
             return found.experiment_id
         raise

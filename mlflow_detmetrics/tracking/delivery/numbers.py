@@ -1,8 +1,7 @@
 """Writes an evaluation's metrics, tags and data set into a run."""
 
-import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from mlflow import MlflowClient
@@ -71,10 +70,8 @@ def _sections(
         key, section = given[f"{prefix}/{name}"], name.partition("/")[0] if "/" in name else ""
         section = _RANKED if name in keys.EVALUATION_KEYS else section
         if name in numbers.series:
-            key, values = (
-                _free_key(client, run, key, record),
-                list(enumerate(numbers.series[name])),
-            )
+            key = _free_key(client, run, key, record)
+            values = list(enumerate(numbers.series[name]))
         else:
             values = [(record.step, numbers.metrics[name])]
         sections[section] += [Metric(key, value, record.timestamp, at) for at, value in values]
@@ -83,18 +80,14 @@ def _sections(
 
 def _free_key(client: MlflowClient, run: Run, key: str, record: Record) -> str:
     """A key for a series that no other evaluation's has, since two lines under one would zigzag."""
-
-    def candidates() -> Iterator[str]:
-        yield from (key, stepped := f"{key}_step_{record.step}")
-        yield from (f"{stepped}_{number}" for number in itertools.count(2))
-
-    def is_free(each: str) -> bool:
-        points = (
-            client.get_metric_history(run.info.run_id, each) if each in run.data.metrics else []
-        )
-        return all(point.timestamp == record.timestamp for point in points)
-
-    return next(filter(is_free, candidates()))
+    free, number = key, 0
+    while free in run.data.metrics:
+        points = client.get_metric_history(run.info.run_id, free)
+        if all(point.timestamp == record.timestamp for point in points):
+            break
+        number += 1
+        free = f"{key}_step_{record.step}" + (f"_{number}" if number > 1 else "")
+    return free
 
 
 def _best_so_far(history: History, record: Record) -> tuple[list[Metric], dict[str, str]]:
@@ -105,9 +98,8 @@ def _best_so_far(history: History, record: Record) -> tuple[list[Metric], dict[s
     if is_due and then.best and then.best.mean_ap is not None:
         points.append(Metric(key, then.best.mean_ap, record.timestamp, then.highest))
     # MLflow sorts runs by a metric's newest value at its highest step.
-    if not record.is_same(newest) and record.is_same(latest.best):
-        value = record.mean_ap
-        points += [] if value is None else [Metric(key, value, newest.timestamp, latest.highest)]
+    if not record.is_same(newest) and record.is_same(latest.best) and record.mean_ap is not None:
+        points.append(Metric(key, record.mean_ap, newest.timestamp, latest.highest))
     tags = {"last_step": str(latest.highest)}
     return points, tags | ({"best": latest.best.tag()} if latest.best else {})
 

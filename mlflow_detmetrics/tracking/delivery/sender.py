@@ -27,7 +27,7 @@ class Sender:
     """
 
     def __init__(self, client: MlflowClient, run: Run, waiting: Iterable[Part]) -> None:
-        self._client, self._run, self._prefixes = client, run, Prefixes(run)
+        self.client, self._run, self._prefixes = client, run, Prefixes(run)
         self._waiting: dict[str, list[Part]] = defaultdict(list)
         self._histories: dict[str, History] = {}
         for part in waiting:
@@ -39,19 +39,19 @@ class Sender:
     def history(self, prefix: str) -> History:
         if prefix not in self._histories:
             waiting = [*self._waiting[prefix], *self._waiting[EVERY_PREFIX]]
-            self._histories[prefix] = History(self._client, self._run, prefix, waiting)
+            self._histories[prefix] = History(self.client, self._run, prefix, waiting)
         return self._histories[prefix]
 
     def send(self, run: Run, upload: Upload) -> None:
         """`run` is as it is now."""
         if isinstance(upload, End):
-            end_run(self._client, run, upload.status, upload.timestamp)
+            end_run(self.client, run, upload.status, upload.timestamp)
             return
         if upload.prefix == EVERY_PREFIX:
             for prefix in self._prefixes.taken:
-                send_checkpoint(self._client, run, self.history(prefix))
+                send_checkpoint(self.client, run, self.history(prefix))
             return
-        target = self._client, run, self.history(self.prefix_of(upload))
+        target = self.client, run, self.history(self.prefix_of(upload))
         match upload:
             case Numbers():
                 send_numbers(*target, upload)

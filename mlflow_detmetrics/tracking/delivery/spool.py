@@ -85,18 +85,16 @@ class Queue:
             queue._set_up()
         except OSError as error:
             with suppress(OSError):
-                queue = cls(
-                    _temporary_spool(spool_folder(), error.strerror) / name, address, start_tags
-                )
+                spool = _temporary_spool(spool_folder(), error.strerror)
+                queue = cls(spool / name, address, start_tags)
         return queue
 
     @classmethod
     def open(cls, folder: Path, *, workspace: str = "") -> "Queue":
         """A queue on disk. `workspace` is for one in format 1, which does not state its own."""
         try:
-            stated = {"workspace": workspace} | msgspec.json.decode(
-                (folder / _ADDRESS).read_bytes()
-            )
+            file = (folder / _ADDRESS).read_bytes()
+            stated = {"workspace": workspace} | msgspec.json.decode(file)
             return cls(folder, msgspec.convert(stated, Address), stated.get("tags", {}))
         except (OSError, msgspec.DecodeError, TypeError) as error:
             raise UnreadableError(f"{folder} cannot be read: {error}.") from None

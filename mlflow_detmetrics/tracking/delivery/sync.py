@@ -1,6 +1,5 @@
 """Sends what earlier processes left in the spool."""
 
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -42,7 +41,7 @@ def sync(spool: Path) -> list[Outcome]:
     with ThreadPoolExecutor(_RUNS_AT_A_TIME) as threads:
         list(threads.map(_send_numbers, runs))
         list(threads.map(_send_the_rest, runs))
-    return outcomes + [outcome for run in runs for each in run for outcome in each.outcome()]
+    return outcomes + [each.outcome() for run in runs for each in run if each.waiting]
 
 
 class _Leftover:
@@ -60,14 +59,13 @@ class _Leftover:
         for mark in queue.format_1_checkpoints() if self.job_is_over else ():
             queue.put(mark)
             queue.put(Report(prefix=mark.prefix, timestamp=mark.timestamp))
-        self._waiting = self._names()
+        self.waiting = self._names()
 
-    def outcome(self) -> Iterator[Outcome]:
-        if self._waiting:
-            status = self.uploader.status
-            dropped = isinstance(self.uploader.run_error, RunDeletedError)
-            sent = 0 if dropped else len(self._waiting - self._names())
-            yield Outcome(self._queue.folder, sent, status.losses + status.obstacles)
+    def outcome(self) -> Outcome:
+        status = self.uploader.status
+        dropped = isinstance(self.uploader.run_error, RunDeletedError)
+        sent = 0 if dropped else len(self.waiting - self._names())
+        return Outcome(self._queue.folder, sent, status.losses + status.obstacles)
 
     def _names(self) -> set[str]:
         """A running job's request for its report is not due yet."""

@@ -55,10 +55,8 @@ class Uploader:
         self.queue, self.in_training = queue, in_training
         self.run_error: RunDeletedError | RunNotFoundError | None = None
         self.prefixes: dict[tuple[str, str], str] = {}
-        self.numbers, self.files = (
-            UploadThread("numbers", self._round),
-            UploadThread("files", self._round),
-        )
+        self.numbers = UploadThread("numbers", self._round)
+        self.files = UploadThread("files", self._round)
         self.status = Status(queue, (self.numbers, self.files), is_quiet=not in_training)
         self._is_first_try = is_first_try
         self._closed_at: float | None = None
@@ -76,9 +74,7 @@ class Uploader:
 
     @property
     def is_idle(self) -> bool:
-        return all(
-            thread.worker.is_idle and not thread.trouble for thread in (self.numbers, self.files)
-        )
+        return all(each.worker.is_idle and not each.trouble for each in (self.numbers, self.files))
 
     def wake(self) -> None:
         for thread in (self.numbers, self.files):
@@ -140,9 +136,8 @@ class Uploader:
                 if self._moves_to_current_workspace():
                     return self._round(thread)
                 self.run_error, cause = error.with_traceback(None), str(error)
-            self.status.report_trouble(
-                thread, cause, hanging=time.monotonic() - began > RETRY_PAUSE
-            )
+            is_hanging = time.monotonic() - began > RETRY_PAUSE
+            self.status.report_trouble(thread, cause, hanging=is_hanging)
             if not self.in_training or (is_closed and not is_outage(error)):
                 return None
             return RETRY_PAUSE if is_outage(error) else 10 * RETRY_PAUSE
@@ -152,9 +147,8 @@ class Uploader:
             other.worker.wake()
         if is_closed:
             self.queue.remove_if_empty()
-        return (
-            max(thread.retry_at - time.monotonic(), 0) if thread.refused and not is_closed else None
-        )
+            return None
+        return max(thread.retry_at - time.monotonic(), 0) if thread.refused else None
 
     def _fresh(self, thread: UploadThread) -> list[str]:
         """The next uploads to send, of those that have not been refused."""
@@ -193,22 +187,19 @@ class Uploader:
             for at, name in enumerate(names):
                 is_retry = name in thread.refused
                 with self._fork_guard(thread):
-                    self._try(thread, client, sender, live_run(client, run_id) if at else run, name)
+                    self._try(thread, sender, live_run(client, run_id) if at else run, name)
                 thread.has_sent = True
                 in_vain = in_vain + 1 if is_retry and name in thread.refused else 0
                 if in_vain == _RETRIES_IN_VAIN:
                     break
 
-    def _try(
-        self, thread: UploadThread, client: MlflowClient, sender: Sender, run: Run, name: str
-    ) -> None:
+    def _try(self, thread: UploadThread, sender: Sender, run: Run, name: str) -> None:
         """Twice if the first try fails at once, as it does when a token has to be renewed."""
         began = time.monotonic()
         for is_last in (name in thread.refused, True):
             try:
-                if (found := self.queue.read(name)) is None or self._send(
-                    thread, client, sender, run, *found
-                ):
+                found = self.queue.read(name)
+                if found is None or self._send(thread, sender, run, *found):
                     self.queue.remove(name)
                 thread.refused.pop(name, None)
                 return
@@ -216,7 +207,7 @@ class Uploader:
                 reason, is_last = str(error), True
             except Exception as error:
                 probe(self.address.tracking_uri)
-                run = live_run(client, run.info.run_id)
+                run = live_run(sender.client, run.info.run_id)
                 reason = complaint(error, self.address.tracking_uri)
             if is_last or time.monotonic() - began > RETRY_PAUSE:
                 thread.note_refusal(name, reason, time.monotonic() - began)
@@ -225,20 +216,15 @@ class Uploader:
             time.sleep(_PAUSE_BEFORE_SECOND_TRY)
 
     def _send(
-        self,
-        thread: UploadThread,
-        client: MlflowClient,
-        sender: Sender,
-        run: Run,
-        upload: Upload,
-        size: int,
+        self, thread: UploadThread, sender: Sender, run: Run, upload: Upload, size: int
     ) -> bool:
         """False if the upload is to wait: evidence that cannot be replaced would pile up."""
         copies = len(upload.roles) if isinstance(upload, Evidence) else 1
         drawing = _SECONDS_FOR_A_REPORT * isinstance(upload, Report)
         thread.show_life(copies * size / _SLOWEST_UPLOAD + drawing)
         if isinstance(upload, Evidence):
-            self._holds_evidence = not Artifacts(client, run.info.artifact_uri).can_overwrite()
+            artifacts = Artifacts(sender.client, run.info.artifact_uri)
+            self._holds_evidence = not artifacts.can_overwrite()
             if self._holds_evidence and not (self.is_closed or self._evidence_is_wanted):
                 return False
         sender.send(run, upload)
@@ -261,9 +247,8 @@ class Uploader:
         again, self._is_first_try = not self._is_first_try, False
         began = next((each.timestamp for each in self.queue.readable()), now())
         run = start_run(client, self.address, tags, began, again=again).info
-        self.queue.readdress(
-            replace(self.address, run_id=run.run_id, experiment_id=run.experiment_id)
-        )
+        started = replace(self.address, run_id=run.run_id, experiment_id=run.experiment_id)
+        self.queue.readdress(started)
         if self.in_training:
             opening = how_to_open_run(self.address)
             print(f"Logging to the new MLflow run {run.run_name}.\n{opening}", file=sys.stderr)

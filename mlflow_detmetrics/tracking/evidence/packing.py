@@ -98,9 +98,8 @@ def with_step(predictions_file: bytes, step: int) -> bytes:
 
 def checksum(file: bytes) -> str:
     """The checksum that an evidence file states."""
-    return msgspec.json.decode(
-        zipfile.ZipFile(io.BytesIO(file)).read(_HEADER), type=_Header
-    ).checksum
+    header = zipfile.ZipFile(io.BytesIO(file)).read(_HEADER)
+    return msgspec.json.decode(header, type=_Header).checksum
 
 
 def unpack_evidence(evidence: Evidence, origin: str) -> tuple[Result, int]:
