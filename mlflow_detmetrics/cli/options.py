@@ -26,9 +26,8 @@ def pairs(_context: click.Context, _option: click.Parameter, text: str | None) -
             return json.loads(Path(text).read_bytes())
         if text.lstrip().startswith(("{", "[")):
             return _literal(text)
-        return {
-            key.strip(): value.strip() for key, value in (p.split("=") for p in text.split(","))
-        }
+        entries = (entry.split("=") for entry in text.split(","))
+        return {key.strip(): value.strip() for key, value in entries}
     except (OSError, ValueError, SyntaxError, TypeError) as error:
         raise click.BadParameter(f"give KEY=VALUE,... or JSON or a .json file ({error}).") from None
 

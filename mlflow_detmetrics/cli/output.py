@@ -23,5 +23,4 @@ def show_json(content: Any) -> None:
 
 
 def _harmless(text: str) -> str:
-
     return "\n".join(map(printable, text.split("\n")))

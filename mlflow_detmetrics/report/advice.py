@@ -48,16 +48,13 @@ def _errors(review: Review) -> Iterator[Advice]:
         return
     least = max(_SLIGHT_GAIN, (ranked[0][1].gain or 0) / 2)
     notable = [(kind, error) for kind, error in ranked[:2] if (error.gain or 0) >= least]
-    for rank, (kind, error) in zip(
-        ("The costliest error is", "The next costliest is"), notable, strict=False
-    ):
+    ranks = "The costliest error is", "The next costliest is"
+    for rank, (kind, error) in zip(ranks, notable, strict=False):
         name, meaning, remedy = ERROR_KINDS[kind]
-        finding = (
-            f"{rank} {name.lower()}: a fix would add {error.gain:.3f} to mAP at {overlap} 0.5."
-        )
+        gain = f"a fix would add {error.gain:.3f} to mAP at {overlap} 0.5"
         classes = _listed(commonest_classes(error))
         cases = f"That is {counted(error.count, 'case')} of {meaning}, led by {classes}."
-        yield Advice("errors", finding, f"{cases} {remedy}")
+        yield Advice("errors", f"{rank} {name.lower()}: {gain}.", f"{cases} {remedy}")
     if not notable:
         finding = f"No single kind of error costs {_SLIGHT_GAIN} of mAP at {overlap} 0.5."
         yield Advice("errors", finding, _without_a_culprit(review))
@@ -167,9 +164,8 @@ def _calibration(review: Review) -> Iterator[Advice]:
     )
     facts = f"Detections from 0.5 up score {promised:.2f} on average, and {right:.0%} are right."
     if abs(promised - right) < _NOTABLE_GAP:
-        yield Advice(
-            "calibration", "High scores are, on average, about as sure as they say.", facts
-        )
+        finding = "High scores are, on average, about as sure as they say."
+        yield Advice("calibration", finding, facts)
     else:
         finding = f"The scores are {'over' if promised > right else 'under'}confident."
         action = "Rescale them, as with isotonic regression, before using them as probabilities."

@@ -57,9 +57,8 @@ class Thumbnails:
     def _index(self) -> tuple[list[str], FileIndex]:
         """For labels that give other folders than the photos', or another suffix."""
         files = (Path(at, name) for at, _, names in os.walk(self._folder) for name in names)
-        paths = list(
-            by_path((f for f in files if has_suffix(f.name, PHOTO_SUFFIXES)), self._folder)
-        )
+        photos = (file for file in files if has_suffix(file.name, PHOTO_SUFFIXES))
+        paths = list(by_path(photos, self._folder))
         return paths, FileIndex(paths)
 
 

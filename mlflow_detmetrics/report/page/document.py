@@ -69,13 +69,11 @@ def _class_rows(review: Review) -> list[ClassRow]:
     """The classes that have objects or false alarms, the weakest first."""
     curves = review.result.pr_curves
     precision = (1000 * np.nan_to_num(curves.precision[curves.level()])).round().astype(int)
-    rows = [
-        ClassRow(name, values, " ".join(map(str, curve)) if row["objects"] else "")
-        for (name, row), curve in zip(
-            review.result.per_class.items(), precision.tolist(), strict=True
-        )
-        if (values := row | review.point.per_class[name])["objects"] or values["FP"]
-    ]
+    rows = []
+    for (name, row), curve in zip(review.result.per_class.items(), precision.tolist(), strict=True):
+        values = row | review.point.per_class[name]
+        if values["objects"] or values["FP"]:
+            rows.append(ClassRow(name, values, " ".join(map(str, curve)) if row["objects"] else ""))
     return sorted(rows, key=lambda row: (row.values["AP"] is None, row.values["AP"] or 0))
 
 
@@ -83,14 +81,13 @@ def _mean_curves(result: Result) -> dict[str, str]:
     """By label: the usual threshold's curve, and those of up to two stricter ones."""
     curves, protocol = result.pr_curves, result.protocol
     levels = dict.fromkeys([curves.level(), *protocol.levels(0.75), *protocol.levels(0.9)])
-    label = f"{protocol.shape.overlap_name} {{:g}}: mAP {{:.3f}}".format
-    return {
-        label(curves.iou_thresholds[level], mean_ap): _polyline(
-            curves.recall, curves.mean_precision(level)
-        )
-        for level in levels
-        if (mean_ap := curves.mean_average_precision(level)) is not None
-    }
+    lines = {}
+    for level in levels:
+        if (mean_ap := curves.mean_average_precision(level)) is not None:
+            overlap = f"{protocol.shape.overlap_name} {curves.iou_thresholds[level]:g}"
+            points = _polyline(curves.recall, curves.mean_precision(level))
+            lines[f"{overlap}: mAP {mean_ap:.3f}"] = points
+    return lines
 
 
 def _slider(review: Review) -> dict[str, Any] | None:

@@ -114,9 +114,8 @@ def conditions(point: OperatingPoint) -> str:
 
 def add_note(ax: Axes, note: str) -> None:
     """Say, in the middle of empty axes, why they are empty."""
-    ax.text(
-        0.5, 0.5, note, transform=ax.transAxes, ha="center", va="center", **plain(note, color=MUTED)
-    )
+    style = plain(note, color=MUTED)
+    ax.text(0.5, 0.5, note, transform=ax.transAxes, ha="center", va="center", **style)
 
 
 def set_ticks(

@@ -21,9 +21,8 @@ def captioned(png: bytes, caption: str) -> Image.Image:
     style = canvas.plain(caption, canvas.SMALL_SIZE, canvas.MUTED)
     figure.text(_INDENT / width, 0.4, caption, va="center", **style)
     line = Image.open(io.BytesIO(canvas.to_png(figure)))
-    whole = Image.new(
-        "RGB", (max(picture.width, line.width), line.height + picture.height), "white"
-    )
+    size = max(picture.width, line.width), line.height + picture.height
+    whole = Image.new("RGB", size, "white")
     whole.paste(line)
     whole.paste(picture, (0, line.height))
     return whole

@@ -39,10 +39,8 @@ def plot_comparison(comparison: Comparison, *, ax: Axes | None = None) -> Figure
         threshold, mean_ap = curves.iou_thresholds[level], curves.mean_average_precision(level)
         value = "undefined" if mean_ap is None else f"= {mean_ap:.3f}"
         labels.append(f"mAP@{threshold:.3g} {value}  {picture_name(name, role, columns=36)}")
-    draw_frame(
-        ax,
-        f"Mean over classes; a match needs {result.protocol.shape.overlap_name} ≥ {threshold:.3g}",
-    )
+    overlap = result.protocol.shape.overlap_name
+    draw_frame(ax, f"Mean over classes; a match needs {overlap} ≥ {threshold:.3g}")
     canvas.add_legend(ax, lines, labels, inside=True)
     return canvas.figure_of(ax)
 

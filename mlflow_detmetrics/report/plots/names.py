@@ -56,12 +56,7 @@ def _shorten_all(names: list[str]) -> list[str]:
     alike = defaultdict(list)
     for name in names:
         alike[_shorten(name)].append(name)
-    return [
-        _shorten(name)
-        if len(group := alike[_shorten(name)]) == 1
-        else _show_difference(name, group)
-        for name in names
-    ]
+    return [_show_difference(name, alike[_shorten(name)]) for name in names]
 
 
 def _shorten(name: str, columns: int = _MAX_COLUMNS) -> str:
@@ -74,7 +69,7 @@ def _shorten(name: str, columns: int = _MAX_COLUMNS) -> str:
 def _show_difference(name: str, group: list[str]) -> str:
     head = _head(name, _MAX_COLUMNS // 3 + 1)
     start = len(commonprefix(group)) - _CONTEXT  # noqa: RUF071 (names, not paths)
-    if start <= len(head) or _shorten(name) == name:
+    if len(group) == 1 or start <= len(head) or _shorten(name) == name:
         return _shorten(name)
     middle = _head(name[start:], _MAX_COLUMNS // 2 + 2)
     return f"{head.rstrip()}…{middle.strip()}…"

@@ -37,13 +37,9 @@ def plot_score_curves(point: OperatingPoint, *, ax: Axes | None = None) -> Figur
     ax = ax or canvas.new_axes(5.2, 3.6, canvas.legend_margins(labels))
     canvas.style_chart(ax)
     canvas.set_unit_range(ax.yaxis)
-    canvas.add_titles(
-        ax,
-        f"Precision, recall and {f_name} by score threshold",
-        f"All classes pooled; a match needs an overlap ≥ {point.iou:.3g}",
-        x="Score threshold",
-        y="",
-    )
+    title = f"Precision, recall and {f_name} by score threshold"
+    subtitle = f"All classes pooled; a match needs an overlap ≥ {point.iou:.3g}"
+    canvas.add_titles(ax, title, subtitle, x="Score threshold", y="")
     if threshold is None or len(point.curve.scores) == 0:
         canvas.set_unit_range(ax.xaxis)
         canvas.add_note(ax, "No detections")

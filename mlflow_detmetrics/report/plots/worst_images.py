@@ -63,13 +63,10 @@ def plot_worst_images(
 def draw_worst_images(review: Review, *, ax: Axes | None = None) -> Figure:
     shown_images, remarks = review.shown_images, _remarks(review)
     pitch = _FRAME + np.array([_GAP, _CAPTION + _GAP])
-    width, height = pitch * (
-        np.clip(len(shown_images), 2, _COLUMNS),
-        ceil(len(shown_images) / _COLUMNS) or 1,
-    )
-    margins = canvas.legend_margins(_LEGEND)._replace(
-        left=0.25, bottom=0.1, top=canvas.top_margin(remarks)
-    )
+    columns, rows = np.clip(len(shown_images), 2, _COLUMNS), ceil(len(shown_images) / _COLUMNS) or 1
+    width, height = pitch * (columns, rows)
+    right = canvas.legend_margins(_LEGEND).right
+    margins = canvas.Margins(left=0.25, right=right, bottom=0.1, top=canvas.top_margin(remarks))
     ax = ax or canvas.new_axes(width, height, margins)
     subtitle = "\n".join([canvas.conditions(review.point), *remarks])
     canvas.add_titles(ax, "The images with the most mistakes", subtitle, x="", y="")
@@ -110,10 +107,8 @@ def _draw_tile(ax: Axes, shown: ShownImage, corner: FloatArray, classes: Classes
     outline = boxes[:, None, :2] + boxes[:, None, 2:] * [(0, 0), (1, 0), (1, 1), (0, 1)]
     outline = corner + scale * outline.clip(0, shown.size)
     colors, styles, widths = zip(*(_PENS[mark.kind] for mark in shown.marks), strict=True)
-    ax.add_collection(
-        PolyCollection(list(outline), fc="none", ec=colors, ls=list(styles), lw=widths),
-        autolim=False,
-    )
+    outlines = PolyCollection(list(outline), fc="none", ec=colors, ls=list(styles), lw=widths)
+    ax.add_collection(outlines, autolim=False)
 
     mistakes = [at for at, mark in enumerate(shown.marks) if mark.kind in ("missed", "false alarm")]
     edge = left + _FRAME[0]  # Beyond it, a label would seem to belong to the next tile.
