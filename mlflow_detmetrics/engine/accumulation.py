@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import BoolArray, FloatArray, IntArray, changes, count_before, prefix_sums, ratio
 
 
-class Lineup(NamedTuple):
+class Lineup:
     """Where P pairs stand among all detections, ranked by class and then by falling score.
 
     Attributes:
@@ -22,17 +22,12 @@ class Lineup(NamedTuple):
         counted_so_far: `(P,)` the detections of its class that count, down to and with its own.
     """
 
-    class_offsets: IntArray
-    counts: BoolArray
-    counted_so_far: IntArray
-
-    @classmethod
-    def of(cls, places: IntArray, class_places: IntArray, counts: BoolArray) -> "Lineup":
+    def __init__(self, places: IntArray, class_places: IntArray, counts: BoolArray) -> None:
         """From the pairs' `places` in the ranking, the classes' `(K + 1,)`, and `counts` `(N,)`."""
-        class_offsets = np.searchsorted(places, class_places)
-        earlier_classes = count_before(counts, class_places[:-1]).repeat(np.diff(class_offsets))
-        counted_so_far = count_before(counts, places + 1) - earlier_classes
-        return cls(class_offsets, counts.take(places), counted_so_far)
+        self.class_offsets = np.searchsorted(places, class_places)
+        self.counts = counts.take(places)
+        earlier = count_before(counts, class_places[:-1]).repeat(np.diff(self.class_offsets))
+        self.counted_so_far = count_before(counts, places + 1) - earlier
 
     def curve_cells(self, levels: int) -> IntArray:
         """Where each curve begins in a flattened `(T, P)` array, then its size."""

@@ -5,7 +5,6 @@ and a new weighting only changes the counts at the peaks.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,18 +13,13 @@ from .accumulation import Lineup, Peaks, average_precision, find_peaks, interpol
 from .scoring import BandScores, Matched
 
 
-class Tally(NamedTuple):
+class Tally:
     """Counts the rows in stretches `start:stop` of a list, of which only the images are kept."""
 
-    images: IntArray
-    start: IntArray
-    stop: IntArray
-
-    @classmethod
-    def of(cls, flags: BoolArray, images: IntArray, start: IntArray, stop: IntArray) -> "Tally":
+    def __init__(self, flags: BoolArray, images: IntArray, start: IntArray, stop: IntArray) -> None:
         """Counts the set `flags` in those stretches of the flattened array."""
-        chosen = images.take(np.flatnonzero(flags), mode="wrap")
-        return cls(chosen, count_before(flags, start), count_before(flags, stop))
+        self.images = images.take(np.flatnonzero(flags), mode="wrap")
+        self.start, self.stop = count_before(flags, start), count_before(flags, stop)
 
     def total(self, weights: IntArray) -> IntArray:
         sums = prefix_sums(weights.take(self.images))
@@ -47,29 +41,29 @@ class BandTallies:
         scene, truth, matches = matched.scene, matched.scene.truth, matched.matches
         hit, absorbed = matches.outcomes(band)
         counts = scene.counts[band].take(matched.ranking)
-        lineup = Lineup.of(matches.places, matched.class_places, counts)
+        lineup = Lineup(matches.places, matched.class_places, counts)
         peaks, cells = find_peaks(lineup, hit, absorbed)
         self.curve = peaks.curve
 
         ranked_images = scene.predictions.image.take(matched.ranking)
         class_starts = matched.class_places[:-1].take(peaks.curve, mode="wrap")
         peak_places = matches.places.take(cells, mode="wrap")
-        self.counted = Tally.of(counts, ranked_images, class_starts, peak_places + 1)
+        self.counted = Tally(counts, ranked_images, class_starts, peak_places + 1)
 
         bounds = lineup.curve_cells(len(hit))
         to_peaks, whole_curves = (bounds.take(peaks.curve), cells + 1), (bounds[:-1], bounds[1:])
         images, rank = ranked_images.take(matches.places), scene.rank.take(matches.pairs.detection)
-        self.hits = Tally.of(hit, images, *map(np.append, to_peaks, whole_curves))
-        self.excused = Tally.of(lineup.excused(hit, absorbed), images, *to_peaks)
+        self.hits = Tally(hit, images, *map(np.append, to_peaks, whole_curves))
+        self.excused = Tally(lineup.excused(hit, absorbed), images, *to_peaks)
         self.capped_hits = {
-            cap: Tally.of(hit & (rank < cap), images, *whole_curves)
+            cap: Tally(hit & (rank < cap), images, *whole_curves)
             for cap in scene.protocol.smaller_caps(band)
         }
 
         by_class = np.argsort(truth.label, kind="stable")
         classes = np.searchsorted(truth.label.take(by_class), np.arange(len(truth.classes) + 1))
         wanted = scene.wanted[band].take(by_class)
-        self.objects = Tally.of(wanted, truth.image.take(by_class), classes[:-1], classes[1:])
+        self.objects = Tally(wanted, truth.image.take(by_class), classes[:-1], classes[1:])
 
 
 class Reweighting:

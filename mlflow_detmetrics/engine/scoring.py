@@ -15,7 +15,7 @@ from .accumulation import (
     interpolate,
     precision_curves,
 )
-from .matching import Lanes, Matches, match
+from .matching import Lanes, match
 from .protocols import CURVE_POINTS, Protocol, Statistic
 from .ranking import order_by_score
 from .scene import Scene
@@ -23,7 +23,7 @@ from .scene import Scene
 _CELLS_PER_JOB = 4 * CHUNK_ROWS
 
 
-class Matched(NamedTuple):
+class Matched:
     """A scene with its matches at every threshold and size band.
 
     Attributes:
@@ -31,10 +31,16 @@ class Matched(NamedTuple):
         class_places: `(K + 1,)` where each class begins in the ranking, then N.
     """
 
-    scene: Scene
-    ranking: IntArray
-    class_places: IntArray
-    matches: Matches
+    def __init__(self, truth: Truth, predictions: Predictions, protocol: Protocol) -> None:
+        self.ranking, self.scene = side_by_side(
+            lambda: order_by_score(predictions.label, predictions.scores),
+            lambda: Scene(truth, predictions, protocol),
+            len(predictions),
+        )
+        classes = np.arange(len(truth.classes) + 1)
+        self.class_places = np.searchsorted(predictions.label, classes, sorter=self.ranking)
+        lanes = Lanes(protocol.iou_thresholds, self.scene.wanted, self.scene.reusable)
+        self.matches = match(self.scene.candidates, predictions.image, self.ranking, lanes)
 
 
 class BandScores(NamedTuple):
@@ -52,25 +58,11 @@ class BandScores(NamedTuple):
 
     def select(self, statistic: Statistic, scene: Scene) -> FloatArray:
         """The values whose mean is `statistic`. `(thresholds, classes)`."""
-        table = (
-            self.ap if statistic.kind == "AP" else self.recall.get(statistic.cap, self.recall[None])
-        )
+        recall = self.recall.get(statistic.cap, self.recall[None])
+        table = self.ap if statistic.kind == "AP" else recall
         if statistic.frequency:
             table = table[:, scene.truth.classes.frequencies == statistic.frequency]
         return table[scene.protocol.levels(statistic.iou)]
-
-
-def match_all(truth: Truth, predictions: Predictions, protocol: Protocol) -> Matched:
-    ranking, scene = side_by_side(
-        lambda: order_by_score(predictions.label, predictions.scores),
-        lambda: Scene(truth, predictions, protocol),
-        len(predictions),
-    )
-    classes = np.arange(len(truth.classes) + 1)
-    class_places = np.searchsorted(predictions.label, classes, sorter=ranking)
-    lanes = Lanes(protocol.iou_thresholds, scene.wanted, scene.reusable)
-    matches = match(scene.candidates, predictions.image, ranking, lanes)
-    return Matched(scene, ranking, class_places, matches)
 
 
 def score_bands(matched: Matched) -> list[BandScores]:
@@ -93,7 +85,7 @@ def ap_of_outcomes(
     ranking = order_by_score(label, scene.predictions.scores)
     places = np.flatnonzero(hits.take(ranking))
     class_places = prefix_sums(np.bincount(label, minlength=len(objects)))
-    lineup = Lineup.of(places, class_places, false_positives.take(ranking))
+    lineup = Lineup(places, class_places, false_positives.take(ranking))
     peaks, _ = find_peaks(lineup, np.ones((1, len(places)), bool), np.zeros((1, len(places)), bool))
     points = scene.protocol.recall_points
     return average_precision(interpolate(peaks, objects, points), objects, len(points))
@@ -103,7 +95,7 @@ def _score_band(matched: Matched, band: int, rank: Array) -> BandScores:
     scene, protocol = matched.scene, matched.scene.protocol
     hit, absorbed = matched.matches.outcomes(band)
     counts = scene.counts[band].take(matched.ranking)
-    lineup = Lineup.of(matched.matches.places, matched.class_places, counts)
+    lineup = Lineup(matched.matches.places, matched.class_places, counts)
     points = protocol.recall_points
     objects = np.tile(scene.objects_by_class(band), (len(hit), 1))
 

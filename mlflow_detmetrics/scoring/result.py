@@ -9,7 +9,7 @@ from ..data import Predictions, Truth
 from ..display import as_html, as_text
 from ..engine.curves import PRCurves
 from ..engine.protocols import CLASS_STATISTICS, CURVE_POINTS, Protocol
-from ..engine.scoring import BandScores, Matched, match_all, score_bands, summarise
+from ..engine.scoring import BandScores, Matched, score_bands, summarise
 from .data_notes import data_notes
 from .setup_notes import setup_notes
 from .tables import result_tables
@@ -45,7 +45,7 @@ class Result:
 
     def __init__(self, truth: Truth, predictions: Predictions, protocol: Protocol) -> None:
         self.truth, self.predictions, self.protocol = truth, predictions, protocol
-        self.matched = match_all(truth, predictions, protocol)
+        self.matched = Matched(truth, predictions, protocol)
         self.scene, bands = self.matched.scene, score_bands(self.matched)
         self.summary = summarise(bands, self.scene)
         self.per_class = _per_class(self.matched, bands[0])

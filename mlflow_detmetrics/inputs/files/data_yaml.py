@@ -1,6 +1,5 @@
 """The `data.yaml` that describes a YOLO data set."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -28,19 +27,14 @@ class _Fields(msgspec.Struct):
     kpt_shape: tuple[int, int] | None = None
 
 
-@dataclass(frozen=True)
 class DataYaml:
-    file: Path
-    fields: _Fields
-    document: dict[str, Any]
+    """A file's whole `document`, and the checked `fields` that are not splits."""
 
-    @classmethod
-    def read(cls, file: Path) -> "DataYaml":
-        document = _load(file)
-        given = {
-            key: _flat(document, key, file) for key in _Fields.__struct_fields__ if key in document
-        }
-        fields = convert(given, _Fields, file.name)
+    def __init__(self, file: Path) -> None:
+        self.file, self.document = file, _load(file)
+        keys = [key for key in _Fields.__struct_fields__ if key in self.document]
+        given = {key: _flat(self.document, key, file) for key in keys}
+        fields: _Fields = convert(given, _Fields, file.name)
         points, numbers = fields.kpt_shape or (1, 3)
         if points < 1 or numbers not in (2, 3):
             raise InputError(
@@ -57,7 +51,7 @@ class DataYaml:
                 f"{file.name}: `nc` is {quote(fields.nc)}, but there are "
                 f"{len(fields.names)} `names`. Correct either."
             )
-        return cls(file, fields, document)
+        self.fields = fields
 
     @property
     def names(self) -> dict[Id, str]:

@@ -47,7 +47,7 @@ def read_names(source: NamesSource | None) -> ClassNames | None:
             listed = decode(path, lambda _: _Notes).categories
             return {as_id(each.id): str(each.name) for each in listed if each.name is not None}
         if path.suffix.lower() in YAML_SUFFIXES:
-            names = DataYaml.read(path).names
+            names = DataYaml(path).names
             return as_list(names) or names
         return _lines_of(path)
     except OSError as error:

@@ -45,13 +45,13 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         return None
     if request.truth is not None:
         raise InputError(f"{source.name} describes a data set. The truth comes first.")
-    return _read_data_set(DataYaml.read(source), request)
+    return _read_data_set(DataYaml(source), request)
 
 
 def _read_folder(source: Path, request: ReadRequest) -> Annotations | None:
     description = data_yaml_in(source) if request.truth is None else None
     folder = subfolder_or_self(source, "labels")
-    data = DataYaml.read(description) if description else None
+    data = DataYaml(description) if description else None
     if data and (request.split or data.key_of(None)):
         return _read_data_set(data, request)
     if request.format is None and request.box_format is not None:
@@ -102,7 +102,7 @@ def _read_labels(folder: Path, files: Mapping[str, Path], request: ReadRequest) 
     photos = Photos(request.photos or (beside if beside.is_dir() else folder))
     refuse_namesakes(photos.files.values())
     around = [folder, *folder.resolve().parents[:2]]
-    data = next((DataYaml.read(file) for file in map(data_yaml_in, around) if file), None)
+    data = next((DataYaml(file) for file in map(data_yaml_in, around) if file), None)
     names = names_by_id(request.class_names) or names_for(folder, None)
     shape, paired = data.fields.kpt_shape if data else None, _paired(folder, files, photos)
     return _objects(origin_of(folder), paired, [*photos.files.values()], names, shape, request)
