@@ -25,6 +25,7 @@ _BY_TYPE = {
     "Calibration": "what calibration returns",
     "Comparison": "what compare returns",
     "Gate": "a Gate",
+    "Weights": "a Weights, such as Weights(epoch)",
     "AutologOptions": "an AutologOptions",
 }
 _BY_NAME = {

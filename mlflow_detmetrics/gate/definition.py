@@ -51,7 +51,7 @@ class Gate:
             (`AP/person`), or `precision`, `recall` or `f1`, pooled or of a class. A summary key
             can be read on the images with one value of a field: `mAP[weather=night]`.
         alias: Moves to a model that passes, if that beats the version that has the alias now.
-        prefix: The whole prefix of the evaluation to judge.
+        prefix: The whole prefix of the evaluation to judge, such as `val/segm` for masks.
         rank_by: The key by which that current version is to be beaten.
         score_threshold: At which precision, recall and f1 are read.
         fingerprint: The truth must have this one.

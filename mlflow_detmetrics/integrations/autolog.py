@@ -99,7 +99,8 @@ def autolog(
 
     Args:
         disable: Undo everything.
-        register: A `Gate` for the best checkpoint, when training has ended well.
+        register: A `Gate` for the best checkpoint, when training has ended well. That
+            checkpoint's evidence is then uploaded even with `evidence=False`.
         truth: The official truth, in place of the data loader's targets: anything that
             `read_truth` takes, which is for the validation split, or a dict of such by prefix.
         class_map: The truth's id or name for each of the model's class ids.

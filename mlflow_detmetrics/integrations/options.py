@@ -93,6 +93,7 @@ class AutologOptions:
         return self.log.prefix + split.removeprefix("val") if is_validation else split
 
     def has_truth(self, split: str) -> bool:
+        """Whether the user has given a truth for `split`, which then needs no targets."""
         return self.prefix_of(split) in self.truths
 
     def _checked_gate(self, gate: Gate) -> Gate:

@@ -5,14 +5,16 @@ import os
 import traceback
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from functools import wraps
+from typing import Any, Literal, cast
 
-from ..arguments import checks_arguments
-from ..errors import InputError
+from ..arguments import Public, checks_arguments
+from ..errors import InputError, quote
 from ..inputs.batches.distributed import gather, rank
 from ..inputs.batches.naming import Naming
 from ..inputs.batches.reading import read_batch
-from ..inputs.batches.sampling import Sampling, Shares, Turns
+from ..inputs.batches.sampling import Sampling, Shares, check_dataset_size
+from ..inputs.files.names import read_names
 from ..inputs.joining.class_names import ClassNames, names_by_id
 from ..scoring.batch_scorer import BatchScorer
 from ..scoring.result import Result
@@ -27,6 +29,18 @@ from .registration import register_checkpoint
 from .weights import Weights
 
 _logger = logging.getLogger(__name__)
+
+
+def _never_raises(method: Public) -> Public:
+    """An error in `method`, or in its arguments, is a warning."""
+    checked = checks_arguments(method)
+
+    @wraps(method)
+    def guarded(recorder: "Recorder", *arguments: Any, **options: Any) -> None:
+        with recorder.guard():
+            checked(recorder, *arguments, **options)
+
+    return cast(Public, guarded)
 
 
 @checks_arguments
@@ -52,12 +66,14 @@ class Recorder:
     Example:
         >>> import mlflow_detmetrics as dm
         >>> target = {"boxes": [[10, 10, 50, 50]], "labels": [0]}
-        >>> with dm.Recorder("my loop") as recorder:
-        ...     recorder.class_names = ["cat"]
+        >>> options = dm.AutologOptions(class_names=["cat"], register=dm.Gate("cats"))
+        >>> with dm.Recorder("my loop", options) as recorder:
         ...     recorder.update("val", [{**target, "scores": [0.9]}], [target])
-        ...     recorder.end_evaluation(step=0)
-        >>> dm.load(recorder.own_run_id).per_class["cat"]["AP"]
-        1.0
+        ...     recorder.end_evaluation(step=0, weights=dm.Weights(0))
+        ...     with open("best.pt", "w") as file:
+        ...         print("simulated weights", file=file)
+        ...     recorder.saved_best("best.pt", dm.Weights(0))
+        ...     recorder.end_training("best.pt")
     """
 
     def __init__(self, framework: str, options: AutologOptions | None = None) -> None:
@@ -69,7 +85,7 @@ class Recorder:
         self.own_run_id: str | None = None
         self._checkpoints, self._collected = self._new_checkpoints(), Collected()
         self._naming = Naming(self.warn, is_fixed=isinstance(self.options.class_names, Mapping))
-        self._gate_is_checked = False
+        self._gate_is_checked = self._has_ended = False
         self._loggers: set[RunLogger] = set()
         self._said: set[Hashable] = set()
 
@@ -77,6 +93,8 @@ class Recorder:
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if self.options.gate and not (error or self._has_ended):
+            self._say("Nothing is registered, because the `with` block did not call end_training.")
         self.finish(failed=error is not None)
 
     def check_gate(self, class_names: ClassNames | None) -> None:
@@ -89,14 +107,21 @@ class Recorder:
         """Forget the batches of an evaluation that was broken off."""
         self._collected = Collected()
 
-    def set_sampling(self, split: str, dataset_size: int | None, turns: Turns = "images") -> None:
+    @_never_raises
+    def set_sampling(
+        self, split: str, dataset_size: int | None, turns: Literal["images", "batches"] = "images"
+    ) -> None:
         """Say how this evaluation deals `split` out to the ranks, which shows the padding.
 
         Ranks take `turns` by `"images"` under `DistributedSampler`, and by `"batches"` under
         Accelerate.
         """
+        check_dataset_size(dataset_size or None)
+        if turns not in ("images", "batches"):
+            raise InputError(f"turns is {quote(turns)}. Give 'images' or 'batches'.")
         self._collected.sampling[self.options.prefix_of(split)] = Sampling(dataset_size, turns)
 
+    @_never_raises
     def update(
         self,
         split: str,
@@ -104,23 +129,25 @@ class Recorder:
         targets: Any = None,
         box_format: str = "xyxy",
         *,
-        iou_types: Sequence[str] = ("bbox",),
+        iou_types: str | Sequence[str] = "bbox",
     ) -> None:
         """Add a batch.
 
         Args:
-            split: Such as `val` or `test`. The keys that are logged begin with it.
+            split: Such as `val` or `test`. Keys begin with it, and so must the gate's `prefix`.
             predictions, targets, box_format: As for `Evaluator`, in the original images' pixels.
-            iou_types: The kinds of shape that the model predicts. The user can choose one.
+            iou_types: What the model predicts: `bbox`, `segm`, `keypoints` or a list of them. The
+                user can choose one. Masks are logged under `val/segm`, and so on.
         """
-        with self.guard(split=split):
-            prefix, has_truth = self.options.prefix_of(split), self.options.has_truth(split)
-            for shape in self.options.chosen(map(shape_kind, iou_types)):
-                with self.guard(shape.name, split=split):
-                    batch = read_batch(predictions, targets, shape, box_format, has_truth=has_truth)
-                    if batch:
-                        self._collected.batches[Series(prefix, shape)].append(batch)
+        prefix, has_truth = self.options.prefix_of(split), self.options.has_truth(split)
+        names = [iou_types] if isinstance(iou_types, str) else iou_types
+        for shape in self.options.chosen(map(shape_kind, names)):
+            with self.guard(shape.name, split=split):
+                batch = read_batch(predictions, targets, shape, box_format, has_truth=has_truth)
+                if batch:
+                    self._collected.batches[Series(prefix, shape)].append(batch)
 
+    @_never_raises
     def end_evaluation(
         self, step: int | None = None, *, weights: Weights | None = None, shown: bool = True
     ) -> None:
@@ -140,11 +167,19 @@ class Recorder:
                     self._log(series.prefix, self._score(series, batches), step, weights, shown)
         self.begin_evaluation()
 
-    def saved_best(self, path: str | os.PathLike[str], weights: Weights) -> None:
-        """Say that `weights` are now the best checkpoint, before or after their evaluation."""
-        with self.guard():
-            self._checkpoints.saved_best(str(path), weights)
+    @_never_raises
+    def saved_best(
+        self, path: str | os.PathLike[str], weights: Weights, *, may_change: bool = False
+    ) -> None:
+        """Say that `weights` have just been saved as the best, before or after their evaluation.
 
+        Args:
+            path: A file or a folder. If it changes afterwards, it is not registered.
+            may_change: The framework goes on to write there, with the same weights.
+        """
+        self._checkpoints.saved_best(os.fspath(path), weights, may_change=may_change)
+
+    @_never_raises
     def end_training(
         self, best: str | os.PathLike[str] | None, *, leave_out: Sequence[str] = ()
     ) -> None:
@@ -155,18 +190,24 @@ class Recorder:
             leave_out: Patterns of the files in that folder that are no part of the model.
         """
         checkpoints, gate = self._checkpoints, self.options.gate
-        checkpoints.settle(None if best is None else str(best))
+        checkpoints.settle(None if best is None else os.fspath(best))
+        self._has_ended, is_out_of_step = True, bool(self._collected.batches)
         self.finish()
         if gate is None or not self._is_first_rank():
             return
         evaluated = checkpoints.evaluation(gate.prefix)
-        if isinstance(evaluated, str):
+        if is_out_of_step:
+            self._say("Nothing is registered, because the last evaluation was never ended.")
+        elif isinstance(evaluated, str):
             self._say(f"Nothing is registered, because {evaluated}.")
-        elif problem := register_checkpoint(gate, evaluated, str(best), leave_out):
+        elif problem := register_checkpoint(gate, evaluated, str(checkpoints.path), leave_out):
             self._say(problem)
 
     def finish(self, *, failed: bool = False) -> None:
         """Add what is logged once per run, and end the run if it is ours: as `failed` or not."""
+        if self._collected.batches and not failed:
+            self._say("The last batches are not logged, because no end_evaluation followed them.")
+        self.begin_evaluation()
         used, self._loggers, self._checkpoints = self._loggers, set(), self._new_checkpoints()
         with self.guard():
             ids = {logger.address.run_id for logger in used}
@@ -193,7 +234,7 @@ class Recorder:
             yield
         except Exception as error:
             shape = SHAPE_KINDS.get(iou_type or "")
-            self._collected.give_up(split and self.options.prefix_of(str(split)), shape)
+            self._collected.give_up(split and self.options.prefix_of(split), shape)
             loss = f"'s {shape.plural} are" if shape and not shape.scores_the_box else " is"
             cause = str(error) if isinstance(error, InputError) else repr(error)
             # One fault has other words in each batch, but is raised at one place.
@@ -205,7 +246,7 @@ class Recorder:
         scorer = BatchScorer(
             protocol=self.options.protocol(series.shape, self.keypoint_sigmas),
             truth=self.options.truths.get(series.prefix),
-            class_names=self.options.class_names or self.class_names,
+            class_names=self.options.class_names or read_names(self.class_names),
             class_map=self.options.class_map,
             origin=f"the data loader's targets ({self.framework})",
         )

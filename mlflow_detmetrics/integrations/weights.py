@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import chain
-from typing import Any, NamedTuple
+from numbers import Integral
+from typing import Any
 
-from ..errors import examples
+from ..errors import InputError, examples, quote
 
 _VALUES_PER_TENSOR = 256
 
 
-class Weights(NamedTuple):
+@dataclass(frozen=True)
+class Weights:
     """A model's weights at one moment. A `Recorder` pairs a checkpoint with an evaluation by it.
 
     Attributes:
@@ -21,9 +24,14 @@ class Weights(NamedTuple):
     step: int
     samples: Mapping[str, bytes] | None = None
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.step, Integral):
+            cure = "Call Weights(step), or Weights.of(model, step)."
+            raise InputError(f"step is {quote(self.step)}. {cure}")
+
     @classmethod
     def of(cls, model: Any, step: int) -> "Weights":
-        """Return those of a torch module, with samples."""
+        """Return those of a torch module, with samples. It may be wrapped for several processes."""
         # Not from `state_dict`, which for a sharded model gathers from all ranks.
         return sampled(chain(model.named_parameters(), model.named_buffers()), step)
 
@@ -44,5 +52,5 @@ def sampled(tensors: Iterable[tuple[str, Any]], step: int) -> Weights:
         with suppress(Exception):  # Such as a tensor that is lazy or offloaded: it has no values.
             if tensor.is_floating_point() and tensor.ndim:  # The others are counters.
                 values = tensor.detach().flatten()[:: tensor.numel() // _VALUES_PER_TENSOR + 1]
-                samples[name] = values.float().cpu().numpy().tobytes()
+                samples[name.removeprefix("module.")] = values.float().cpu().numpy().tobytes()
     return Weights(step, samples)

@@ -92,7 +92,7 @@ class ShapeKind(ABC):
         """Make a diverged model's shapes harmless, in place, and say how many there were."""
         return []
 
-    # As a column, which has a method `take(rows)`.
+    # As a column: an object whose `take(rows)` gives those rows, such as `Poses`.
 
     @abstractmethod
     def build(self, annotations: Annotations, images: Images, image: IntArray) -> Any:
@@ -119,9 +119,9 @@ class ShapeKind(ABC):
     def unpack(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
         """The fields of `Annotations`, from what `pack` gave."""
 
-    @abstractmethod
     def as_coco(self, instances: Instances) -> dict[str, list[Any]]:
         """The columns that pycocotools needs besides `bbox`, with the shapes' own `area`."""
+        raise InputError(f"pycocotools cannot score {self.plural}.")
 
     # In scoring.
 

@@ -79,3 +79,10 @@ def test_links_lead_somewhere(page):
     targets = [(page.parent / (file or page.name), anchor) for file, anchor in links]
     assert [target for target, _ in targets if not target.exists()] == []
     assert [(t.name, anchor) for t, anchor in targets if anchor and anchor not in anchors(t)] == []
+
+
+def test_the_architecture_page_names_files_that_exist():
+    package = ROOT / "mlflow_detmetrics"
+    paths = re.findall(r"`([\w/]+(?:\.pyi?|/))`", prose(ROOT / "docs" / "architecture.md"))
+    assert len(paths) > 30
+    assert [path for path in paths if not any(package.rglob(path.rstrip("/")))] == []

@@ -36,10 +36,8 @@ class _Object(NamedTuple):
 def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
     # Labelling tools leave XML beside text labels, and only those have a choice of `box_format`.
     is_for_us = request.is_for("voc", recognised=request.box_format in (None, "xyxy"))
-    if (
-        not (isinstance(source, Path) and is_for_us)
-        or (found := voc_files(source, request)) is None
-    ):
+    found = voc_files(source, request) if isinstance(source, Path) and is_for_us else None
+    if found is None:
         return None
     refuse_as_predictions(origin_of(source), "Pascal VOC XML", request)
 

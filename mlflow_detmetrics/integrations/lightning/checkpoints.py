@@ -27,6 +27,6 @@ def watching_saves(trainer: Any, recorder: Recorder) -> AbstractContextManager[A
         weights = sampled(checkpoint.get("state_dict", {}).items(), trainer.global_step)
         save(checkpoint, filepath, *args, **kwargs)
         if str(filepath) == best_path(trainer):
-            recorder.saved_best(filepath, weights)
+            recorder.saved_best(filepath, weights, may_change=True)  # It can save on a thread.
 
     return wrap(trainer.strategy, "save_checkpoint", save_checkpoint)

@@ -61,6 +61,7 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
             raise
         finally:
             self._is_training, self._has_trained, self._unlogged = False, True, None
+            self._recorder.begin_evaluation()
         is_ranked = trainer.args.metric_for_best_model is not None
         best = trainer.state.best_model_checkpoint if is_ranked else self._last_saved
         self._recorder.end_training(best, leave_out=_TRAINING_STATE)
@@ -71,7 +72,8 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
         if self._is_training and Path(folder).name == f"checkpoint-{step}":
             self._last_saved = folder
             if trainer.args.metric_for_best_model is None or trainer.state.best_global_step == step:
-                self._recorder.saved_best(folder, Weights.of(trainer.model, step))
+                weights = Weights.of(trainer.model, step)
+                self._recorder.saved_best(folder, weights, may_change=True)  # More files follow.
 
     @contextmanager
     def evaluating(self, trainer: Any, loader: Any, metric_key_prefix: str) -> Iterator[None]:

@@ -68,7 +68,8 @@ def _run_callbacks(run_callbacks: Method, trainer: Any, event: str) -> Any:
         recorder = training.recorder
         if event == "on_model_save" and trainer.best_fitness == trainer.fitness:
             training.best = Weights(trainer.epoch)
-            recorder.saved_best(trainer.best, training.best)
+            # At the end, the optimiser is stripped from the file.
+            recorder.saved_best(trainer.best, training.best, may_change=True)
         elif event == "on_train_end":
             training.has_ended = True
             recorder.end_training(trainer.best if trainer.best.exists() else None)
