@@ -42,6 +42,7 @@ from .scoring.crosscheck import crosscheck as crosscheck
 from .scoring.evaluate import evaluate as evaluate
 from .scoring.evaluator import Evaluator as Evaluator
 from .scoring.result import Result as Result
+from .serving.evaluation import evaluate_model as evaluate_model
 from .tracking.comparing import compare as compare
 from .tracking.findings import Findings as Findings
 from .tracking.loading import load as load

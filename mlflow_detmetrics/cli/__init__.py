@@ -1,6 +1,7 @@
 """The command line. Each command parses, calls the public API, and prints."""
 
 import logging
+import os
 from typing import Any
 
 import click
@@ -41,5 +42,6 @@ def main() -> None:
     or refused.
     """
     # MLflow's progress lines and retry warnings would bury the one message that matters.
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     logging.disable(logging.INFO)
     logging.getLogger("urllib3").setLevel(logging.ERROR)

@@ -1,52 +1,81 @@
 """`mlflow-detmetrics demo`."""
 
+import json
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
 import mlflow_detmetrics as dm
 
+from ..inputs import simulated_detector
+from ..inputs.simulation import photo_of
 from ..tracking.options import LogOptions
 from .output import show
 
-_DETECTORS = {"simulated-small": 0.62, "simulated-large": 0.85}  # Their skill when trained.
+_DETECTORS = {"simulated-small": 0.66, "simulated-large": 0.88}  # Their skill when trained.
 _COLORS = "#e08a00", "#1450c8"  # Left to itself, the UI can give both runs the same.
+_NAME = "simulated-detector"
+_PHOTOS_FOR_THE_GATE = 8
 
 
 @click.command()
 @click.option("--epochs", type=click.IntRange(1, 100), default=6, show_default=True)
 @click.option("--experiment", default="detmetrics-demo", show_default=True)
 def demo(epochs: int, experiment: str) -> None:
-    """Log, compare and gate two simulated detectors. Needs no files and no network."""
+    """Log, compare and gate two simulated detectors, and load the better. Needs no files."""
     from ..tracking.client.address import current_address
     from ..tracking.instructions import how_to_open_charts
     from ..tracking.logging import log_all
 
     show("The images, objects and detectors of this demo are simulated.\n")
-    run_ids = []
+    truth, trained = dm.simulate()[0], {}
+    seen = [
+        simulated_detector.coloured_boxes(photo_of(truth, at)) for at in range(len(truth.images))
+    ]
     for seed, (name, skill) in enumerate(_DETECTORS.items()):
         results = []
         for epoch in range(epochs):  # From 0, where the UI's step slider opens.
             progress = 1 - 0.7 * 0.03 ** ((epoch + 1) / epochs)
-            simulated = dm.simulate(skill * progress, seed=1000 * seed + epoch)
-            results.append((epoch, dm.evaluate(*simulated)))
+            weights = {"skill": skill * progress, "seed": 1000 * seed + epoch}
+            results.append((epoch, _validate(truth, seen, weights)))
         curve = " ".join(f"{result.summary['mAP']:.3f}" for _, result in results)
         show(f"{name}, mAP by epoch: {curve}")
         address = current_address(experiment_name=experiment, run_name=name)
         run = log_all(address, results, LogOptions(), {"mlflow.runColor": _COLORS[seed]})
-        run_ids.append(str(run.run_id))
+        trained[name] = str(run.run_id), weights
 
-    show(f"\n{dm.compare(*run_ids, resamples=300, log=True)}\n")
-    _register(run_ids)
-
+    show(f"\n{dm.compare(*(run_id for run_id, _ in trained.values()), resamples=300, log=True)}\n")
+    with tempfile.TemporaryDirectory() as folder:
+        for at, image in enumerate(truth.images.entries[:_PHOTOS_FOR_THE_GATE]):
+            photo_of(truth, at).save(Path(folder, image.name), "PNG")
+        for name, (run_id, weights) in trained.items():
+            show(f"{name}: {_register(run_id, weights, Path(folder))}")
+    show(f"\n{_ask_the_champion(truth)}")
     show(f"\nTo see both runs in MLflow:\n{how_to_open_charts(run)}")
 
 
-def _register(run_ids: list[str]) -> None:
-    gate = dm.Gate("simulated-detector", at_least={"mAP": 0.40}, alias="champion")
-    for name, run_id in zip(_DETECTORS, run_ids, strict=True):
-        with tempfile.TemporaryDirectory() as folder:
-            weights = Path(folder, "weights.txt")
-            weights.write_text(f"A stand-in for the weights of {name}.\n")
-            show(f"{name}: {dm.register(gate, run_id, weights, step='last')}")
+def _validate(truth: "dm.Truth", seen: Sequence[Any], weights: dict[str, Any]) -> "dm.Result":
+    evaluator, images = dm.Evaluator(truth), zip(truth.images.ids, seen, strict=True)
+    detect = simulated_detector.detect
+    evaluator.update([detect(boxes, **weights) | {"image_id": key} for key, boxes in images])
+    return evaluator.compute()
+
+
+def _register(run_id: str, weights: dict[str, Any], photos: Path) -> "dm.Decision":
+    (file := photos / "weights.json").write_text(json.dumps(weights))
+    gate = dm.Gate(_NAME, at_least={"mAP": 0.40}, alias="champion")
+    flavor = f"{simulated_detector.__file__}:load"
+    return dm.register(gate, run_id, file, step="last", flavor=flavor, photos=photos)
+
+
+def _ask_the_champion(truth: "dm.Truth") -> str:
+    from ..serving.loading import loaded
+
+    with loaded(uri := f"models:/{_NAME}@champion", None) as (model, _):
+        (row,) = model.predict({"image": [photo_of(truth, 0)]}).to_dict("records")
+    found = zip(row["names"], row["scores"], row["boxes"], strict=True)
+    lines = (f"  {name:<10} {score:.2f}  {list(map(round, box))}" for name, score, box in found)
+    return "\n".join([f'mlflow.pyfunc.load_model("{uri}") finds in the first photo:', *lines])

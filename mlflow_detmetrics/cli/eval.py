@@ -1,5 +1,7 @@
 """`mlflow-detmetrics eval`."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +31,9 @@ _PROTOCOL = click.Choice(list(dict.fromkeys(name for name, _ in STANDARDS)))
 
 @click.command("eval")
 @click.argument("truth_path", metavar="TRUTH")
-@click.argument("predictions_path", metavar="PREDICTIONS")
+@click.argument("predictions_path", metavar="[PREDICTIONS]", required=False)
+@click.option("--model", metavar="URI", help="In place of PREDICTIONS: run and time this model.")
+@options.flavor_options
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not a table.")
 @click.option("--no-log", is_flag=True, help="Leave MLflow alone.")
 @click.option("--crosscheck", is_flag=True, help="Confirm every number against pycocotools.")
@@ -39,7 +43,7 @@ _PROTOCOL = click.Choice(list(dict.fromkeys(name for name, _ in STANDARDS)))
 @click.option("--truth-box-format", type=_BOX_FORMAT, help="The layout of the truth's boxes.")
 @click.option("--class-names", callback=options.class_names, help="The truth's: a,b or a file.")
 @click.option("--class-map", callback=options.class_map, help="0=1,1=2 or the model's names file.")
-@click.option("--photos", metavar="FOLDER", help="The images, for their sizes or --embed-photos.")
+@click.option("--photos", metavar="FOLDER", help="The images: for sizes, --model, --embed-photos.")
 @click.option("--split", help="Of a data.yaml, ImageSets or a CVAT project, such as test.")
 @click.option("--crowds/--no-crowds", default=None, help="Whether to take iscrowd at its word.")
 @click.option("--iou-type", type=_IOU_TYPE, default="bbox", help="The shapes; bbox by default.")
@@ -58,7 +62,7 @@ _PROTOCOL = click.Choice(list(dict.fromkeys(name for name, _ in STANDARDS)))
 @click.option("--report", metavar="FILE", help="Write the HTML report here too.")
 @click.option("--embed-photos", is_flag=True, help="Show photos in the report, and upload them.")
 def evaluate_files(*, as_json: bool, no_log: bool, **given: Any) -> None:
-    """Score PREDICTIONS against TRUTH, print the result, and log it to MLflow.
+    """Score PREDICTIONS or a --model against TRUTH, print the result, and log it to MLflow.
 
     It goes to MLFLOW_TRACKING_URI, or else to MLflow's default store, mlflow.db in this folder.
     """
@@ -81,12 +85,23 @@ def evaluate_files(*, as_json: bool, no_log: bool, **given: Any) -> None:
         run_id = None if no_log else _log(result, log_options, given)
     finally:
         if as_json:
-            numbers = {"summary": result.summary, "per_class": result.per_class}
+            numbers: dict[str, Any] = {"summary": result.summary, "per_class": result.per_class}
+            numbers |= {"latency_ms": result.latency_ms} if given["model"] else {}
             show_json({**numbers, "notes": result.notes, "run_id": run_id})
+
+
+def run_model(truth: Any, given: dict[str, Any]) -> Result:
+    with redirect_stdout(sys.stderr):  # Frameworks print, and our result may be read as JSON.
+        return dm.evaluate_model(truth=truth, **arguments_for(dm.evaluate_model, given))
 
 
 def _check_options(given: dict[str, Any]) -> None:
     """Refuse what can be refused before any file is read."""
+    if (given["predictions_path"] is None) == (given["model"] is None):
+        raise click.UsageError("Give either PREDICTIONS or --model.")
+    misplaced = ["format"] if given["model"] else ["flavor", "code_paths", "flavor_options"]
+    if any(map(given.get, misplaced)):
+        raise click.UsageError("--format is for PREDICTIONS, and a flavor for --model.")
     if given["run_id"] and (given["experiment"] or given["run_name"]):
         raise click.UsageError("--experiment and --run-name are for a new run, not for --run-id.")
     protocol = make_protocol(**arguments_for(make_protocol, given))
@@ -95,8 +110,8 @@ def _check_options(given: dict[str, Any]) -> None:
     if given["report"] is not None:
         from ..report.writing import check_report_path
 
-        paths = (user_path(given[name]) for name in ("report", "truth_path", "predictions_path"))
-        report, *inputs = (path.resolve() for path in paths)
+        paths = given["report"], given["truth_path"], given["predictions_path"] or given["model"]
+        report, *inputs = (user_path(path).resolve() for path in paths)
         if report in inputs:
             raise click.UsageError("--report names an input, and would overwrite it. Name another.")
         check_report_path(user_path(given["report"]))
@@ -110,6 +125,8 @@ def _score(given: dict[str, Any]) -> Result:
         box_format = given["box_format"]
     of_truth = given | {"format": named, "box_format": box_format}
     truth = dm.read_truth(path, **arguments_for(dm.read_truth, of_truth))
+    if given["model"] is not None:
+        return run_model(truth, given)
     reading = arguments_for(dm.read_predictions, given)
     predictions = dm.read_predictions(given["predictions_path"], truth, **reading)
     return dm.evaluate(truth, predictions, **arguments_for(make_protocol, given))

@@ -3,10 +3,13 @@
 import ast
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def numbers(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
@@ -88,3 +91,28 @@ def settings(_context: click.Context, _option: click.Parameter, texts: tuple[str
 def step(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
     """A number, or a word such as `best`."""
     return int(text) if text and text.removeprefix("-").isdecimal() else text
+
+
+def flavor_options(command: Command) -> Command:
+    """How weights load, for the commands that take a `--model`."""
+    flavor_help = "ultralytics, transformers or module:function. It makes weights a model."
+    for option in (
+        click.option(
+            "--flavor-option",
+            "flavor_options",
+            multiple=True,
+            callback=settings,
+            metavar="NAME=JSON",
+            help="Such as imgsz=1280. May be repeated.",
+        ),
+        click.option(
+            "--code-path",
+            "code_paths",
+            multiple=True,
+            metavar="PATH",
+            help="More code that the flavor imports. May be repeated.",
+        ),
+        click.option("--flavor", help=flavor_help),
+    ):
+        command = option(command)
+    return command

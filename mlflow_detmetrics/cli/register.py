@@ -1,6 +1,5 @@
 """`mlflow-detmetrics register`."""
 
-import os
 from dataclasses import asdict
 from typing import Any
 
@@ -8,13 +7,20 @@ import click
 
 import mlflow_detmetrics as dm
 
+from ..arguments import arguments_for
+from ..shapes import BOXES, SHAPE_KINDS
+from ..tracking.options import LogOptions
 from . import options
-from .output import show, show_json
+from .eval import run_model
+from .output import say, show, show_json
 
 
 @click.command()
-@click.argument("run_id", metavar="RUN")
+@click.argument("run_id", metavar="[RUN]", required=False)
 @click.option("--model", required=True, help="A file or folder of weights, or an MLflow URI.")
+@options.flavor_options
+@click.option("--photos", metavar="FOLDER", help="The evaluation's images, to try the model on.")
+@click.option("--truth", metavar="PATH", help="In place of RUN: evaluate the model on this first.")
 @click.option("--name", required=True, help="The registered model's name.")
 @click.option(
     "--at-least",
@@ -23,16 +29,27 @@ from .output import show, show_json
     metavar="KEY=VALUE",
     help="Such as mAP=0.4 or AP/person=0.55. May be repeated.",
 )
+@click.option(
+    "--at-most",
+    multiple=True,
+    callback=options.limits,
+    metavar="KEY=VALUE",
+    help="Such as latency_ms=30. May be repeated.",
+)
+@click.option("--min-images", type=int, help="The fewest images that the evaluation may have.")
 @click.option("--alias", help="Move this alias to the model, if it beats the current one.")
 @click.option("--prefix", default="val", show_default=True, help="The evaluation's whole prefix.")
 @click.option(
     "--step", callback=options.step, help="Of the weights: a number, best, last or checkpoint."
 )
 @click.option("--rank-by", default="mAP", show_default=True, help="What ranks the versions.")
-@click.option("--score-threshold", type=float, help="At which precision, recall and f1 are read.")
+@click.option(
+    "--score-threshold", type=float, help="For precision, recall and f1, and for serving."
+)
 @click.option("--fingerprint", help="The truth must have this fingerprint.")
 @click.option("--max-class-drop", type=float, help="The most that a class's AP may fall.")
 @click.option("--significant", is_flag=True, help="Move the alias only for a significant gain.")
+@click.option("--tolerance", type=float, help="Move the alias also for a loss of at most this.")
 @click.option("--replace-incomparable", is_flag=True, help="Replace a version on other truth.")
 @click.option(
     "--option",
@@ -48,16 +65,39 @@ from .output import show, show_json
 @click.option("--workspace", help="In place of MLFLOW_WORKSPACE.")
 @click.option("--dry-run", is_flag=True, help="Decide, and write nothing.")
 @click.option("--json", "as_json", is_flag=True, help="Print the decision as one JSON object.")
-def register(run_id: str, *, model: str, as_json: bool, **given: Any) -> None:
+def register(run_id: str | None, *, truth: str | None, as_json: bool, **given: Any) -> None:
     """Register a model if its evaluation in RUN passes the gate. Exit status 1 if it does not."""
     from ..tracking.client.address import choose_store
 
-    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    if (run_id is None) == (truth is None):
+        raise click.UsageError("Give either a RUN that has evaluated the model, or --truth.")
     choose_store(*(given.pop(name) for name in ("tracking_uri", "registry_uri", "workspace")))
-    chosen = {name: given.pop(name) for name in ("step", "dry_run", "leave_out")}
-    decision = dm.register(dm.Gate(**given), run_id, model, **chosen)
+    gate, arguments = dm.Gate(**arguments_for(dm.Gate, given)), arguments_for(dm.register, given)
+    if run_id is None:
+        decision = _evaluate_and_register(gate, truth, arguments)
+    else:
+        decision = dm.register(gate, run_id, **arguments)
     if as_json:
         show_json(asdict(decision))
     else:
         show(str(decision))
     click.get_current_context().exit(0 if decision.passed else 1)
+
+
+def _evaluate_and_register(gate: "dm.Gate", truth: Any, arguments: dict[str, Any]) -> "dm.Decision":
+    """In a new run, by COCO's rules for the kind of shape that the prefix ends in."""
+    from ..tracking.client.address import current_address
+    from ..tracking.logging import log_all
+
+    if arguments["dry_run"] or arguments["step"] is not None:
+        raise click.UsageError("--truth logs a new run, and so takes no --dry-run or --step.")
+    split, _, shape = gate.prefix.rpartition("/")
+    if shape not in SHAPE_KINDS:
+        split, shape = gate.prefix, BOXES.name
+    result = run_model(truth, arguments | {"iou_type": shape})
+    address = current_address(run_name=f"{gate.name} at the gate")
+    run = log_all(
+        address, [(0, result)], LogOptions(prefix=split, score_threshold=gate.score_threshold)
+    )
+    say(f"The evaluation is in the run {run.run_id}.")
+    return dm.register(gate, str(run.run_id), **arguments)

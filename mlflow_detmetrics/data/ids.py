@@ -54,6 +54,9 @@ class IdIndex:
     def __init__(self, positions: Iterable[tuple[Id, int]]) -> None:
         self._positions = dict(positions)
 
+    def known(self) -> dict[Id, int]:
+        return {key: at for key, at in self._positions.items() if at != UNKNOWN}
+
     def get(self, value: Any) -> int:
         """The position of one id, or `UNKNOWN`."""
         return self._positions.get(as_id(value), UNKNOWN)

@@ -20,6 +20,8 @@ class Decision:
     Attributes:
         reasons: A sentence for each rule, failed ones first, then on the version and the alias.
         version: The model version, as MLflow gives it. None if nothing was registered.
+        trial_passed: Whether the model has loaded and agreed with the evidence, as far as that
+            could be told. None if it was not tried.
         step, images, objects, notes: Of the evaluation that was judged.
     """
 
@@ -29,6 +31,7 @@ class Decision:
     reasons: list[str]
     version: str | int | None = None
     alias_moved: bool = False
+    trial_passed: bool | None = None
     images: int = 0
     objects: int = 0
     notes: list[str] = field(default_factory=list)

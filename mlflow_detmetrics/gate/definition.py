@@ -5,18 +5,22 @@ import json
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from math import inf
 from numbers import Real
 from typing import Any, NamedTuple
 
 from ..analysis.operating_point import check_score_threshold, point_at_lowest_iou
 from ..analysis.slices import images_by_value, slices
-from ..arguments import checks_arguments
+from ..arguments import check_number, checks_arguments
 from ..data import Id, Images
 from ..data.file_names import composed
 from ..engine.options import make_protocol
 from ..engine.protocols import CLASS_STATISTICS, Protocol
 from ..errors import InputError, hint, quote
 from ..scoring.result import Result
+
+LATENCY = "latency_ms"
+ROUNDING = 1e-12  # A mean that is 0.4 on paper can come out a hair below.
 
 _RATES = {"precision": "precision", "recall": "recall", "f1": "f_score"}
 _CLASS_KEYS = [statistic.key for statistic in CLASS_STATISTICS]
@@ -50,13 +54,18 @@ class Gate:
         at_least: The least value for each key: a summary key (`mAP`), a class's value
             (`AP/person`), or `precision`, `recall` or `f1`, pooled or of a class. A summary key
             can be read on the images with one value of a field: `mAP[weather=night]`.
+        at_most: The greatest value for such keys, or for `latency_ms`, as `evaluate_model` has
+            measured it.
+        min_images: The evaluation must have this many images.
         alias: Moves to a model that passes, if that beats the version that has the alias now.
         prefix: The whole prefix of the evaluation to judge, such as `val/segm` for masks.
         rank_by: The key by which that current version is to be beaten.
-        score_threshold: At which precision, recall and f1 are read.
+        score_threshold: At which precision, recall and f1 are read, and the served model's default.
         fingerprint: The truth must have this one.
         max_class_drop: No class's AP may be lower than the current version's by more than this.
         significant: The alias moves only if the 95% interval of the gain lies above zero.
+        tolerance: The alias also moves to a model that is at most this much worse, such as an
+            export. With `significant`, the whole interval must be within it.
         replace_incomparable: A current version that cannot be compared is replaced anyway.
         options: For the rules of other plugins. One that no rule reads fails the gate.
 
@@ -68,6 +77,8 @@ class Gate:
     name: str
     _: KW_ONLY
     at_least: Mapping[str, float] = field(default_factory=dict)
+    at_most: Mapping[str, float] = field(default_factory=dict)
+    min_images: int | None = None
     alias: str | None = None
     prefix: str = "val"
     rank_by: str = "mAP"
@@ -75,23 +86,18 @@ class Gate:
     fingerprint: str | None = None
     max_class_drop: float | None = None
     significant: bool = False
+    tolerance: float | None = None
     replace_incomparable: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not self.name.strip() or {*"/:"} & {*self.name}:
             raise InputError(f"The model's name is {quote(self.name)}. Give one without / or :.")
-        if not isinstance(self.at_least, Mapping):
-            raise InputError(f"at_least is {quote(self.at_least)}. Give a dict: {{'mAP': 0.4}}.")
         if not isinstance(self.options, Mapping):
             raise InputError("The gate's options must be a dict.")
         self._check_alias()
         check_score_threshold(self.score_threshold)
-        limits = {**self.at_least, "max_class_drop": self.max_class_drop or 0}
-        for key, limit in limits.items():
-            if not (isinstance(limit, Real) and 0 <= float(limit) <= 1):
-                raise InputError(f"{key} is {quote(limit)} in the gate. Give a number from 0 to 1.")
-        self.check_keys()
+        self._check_limits()
 
     def check_keys(
         self,
@@ -100,11 +106,13 @@ class Gate:
         images: Images | None = None,
     ) -> None:
         """Refuse a misspelt key, as far as can be told from what is known so far."""
-        for key in (*self.at_least, self.rank_by):
+        for key in (*self.at_least, *(key for key in self.at_most if key != LATENCY), self.rank_by):
             if key != self.rank_by and (sliced := _SLICED_KEY.fullmatch(str(key))):
                 if images is not None:
                     _require(sliced[3], _ids_by_spelling(images, sliced[2]), key)
                 key = sliced[1]
+            if key == LATENCY:
+                raise InputError(f"{LATENCY} can only be a key of at_most.")
             measure, of_class, name = str(key).partition("/")
             if measure in _RATES and self.score_threshold is None:
                 raise InputError(f"{key} depends on a score threshold. Give score_threshold too.")
@@ -115,12 +123,12 @@ class Gate:
             elif protocol is not None:
                 _require(key, [*(each.key for each in protocol.statistics), *_RATES], key)
             elif not _OTHER_KEY.fullmatch(str(key)) or _is_near_miss(key):
-                _require(key, [*_USUAL_KEYS, *_RATES], key)
+                _require(key, [*_USUAL_KEYS, *_RATES, LATENCY], key)
 
     def read(self, result: Result, keys: Collection[str]) -> dict[str, float | None]:
         """The value of each key in `result`, None where it is undefined."""
         values: dict[str, float | None] = {}
-        point = None
+        point, overall = None, result.summary | {LATENCY: result.latency_ms}
         for key in keys:
             if sliced := _SLICED_KEY.fullmatch(key):
                 ids = _ids_by_spelling(result.truth.images, sliced[2]).get(sliced[3], [])
@@ -128,7 +136,7 @@ class Gate:
                 continue
             measure, of_class, name = composed(key).partition("/")
             if measure not in _RATES:
-                row = result.per_class.get(name, {}) if of_class else result.summary
+                row = result.per_class.get(name, {}) if of_class else overall
                 values[key] = row.get(measure)
                 continue
             point = point or point_at_lowest_iou(result, self.score_threshold)
@@ -136,11 +144,28 @@ class Gate:
             values[key] = rates.get(_RATES[measure])
         return values
 
+    def _check_limits(self) -> None:
+        for name, example in (("at_least", "'mAP': 0.4"), ("at_most", f"'{LATENCY}': 30")):
+            if not isinstance(given := getattr(self, name), Mapping):
+                raise InputError(f"{name} is {quote(given)}. Give a dict: {{{example}}}.")
+        margins = {"max_class_drop": self.max_class_drop or 0, "tolerance": self.tolerance or 0}
+        limits = *self.at_least.items(), *self.at_most.items(), *margins.items()
+        self.check_keys()
+        for key, limit in limits:
+            if not (
+                isinstance(limit, Real) and 0 <= float(limit) <= (inf if key == LATENCY else 1)
+            ):
+                span = "of milliseconds" if key == LATENCY else "from 0 to 1"
+                raise InputError(f"{key} is {quote(limit)} in the gate. Give a number {span}.")
+        if self.min_images is not None:
+            check_number("min_images", self.min_images, 0)
+
     def _check_alias(self) -> None:
         if self.alias is None:
-            if self.max_class_drop is not None or self.significant:
+            if self.significant or (self.max_class_drop, self.tolerance) != (None, None):
                 raise InputError(
-                    "max_class_drop and significant need an alias, to find the current version."
+                    "max_class_drop, significant and tolerance need an alias, to find the current "
+                    "version."
                 )
         elif not _ALIAS.fullmatch(self.alias):
             raise InputError(
@@ -169,5 +194,7 @@ def _is_near_miss(key: str) -> bool:
 def _require(word: object, known: Collection[str], key: object) -> None:
     if word not in known:
         if re.search(r"\[.+=.*\]$", str(word)):
-            raise InputError(f"{quote(key)}: only a summary key in at_least can have a slice.")
+            raise InputError(
+                f"{quote(key)}: only a summary key in at_least or at_most can have a slice."
+            )
         raise InputError(f"The gate's key {quote(key)} is unknown. {hint(word, known)}")

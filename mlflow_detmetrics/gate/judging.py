@@ -12,7 +12,7 @@ from ..data.file_names import is_location
 from ..errors import quote
 from ..hooks import each_call, unloaded_plugins
 from ..scoring.result import Result
-from .definition import Check, Gate, Holder
+from .definition import ROUNDING, Check, Gate, Holder
 
 
 class _WatchedOptions(UserDict[str, Any]):
@@ -74,18 +74,35 @@ def beats_holder(gate: Gate, result: Result, holder: Holder | None) -> Check:
         cure = "To replace it anyway, set replace_incomparable (--replace-incomparable)"
         return Check(False, f"{why}. {cure}")
     held = gate.read(holder.result, [key])[key] or 0.0
-    theirs = f"version {holder.version}'s {held:.4f}"
-    if value <= held:
-        return Check(False, f"{key} {value:.4f} does not beat {theirs}")
-    if not gate.significant:
-        return Check(True, f"{key} {value:.4f} beats {theirs}")
+    relation, passes = _relation(value - held, gate.tolerance)
+    why = f"{key} {value:.4f} {relation} version {holder.version}'s {held:.4f}"
+    if passes and gate.significant:
+        return _significantly(gate, holder.result, result, why)
+    return Check(passes, why)
+
+
+def _relation(gain: float, tolerance: float | None) -> tuple[str, bool]:
+    if gain > 0 or tolerance is None:
+        return "beats" if gain > 0 else "does not beat", gain > 0
+    if gain >= -tolerance - ROUNDING:
+        return f"is within the tolerance {tolerance:g} of", True
+    return f"is more than the tolerance {tolerance:g} below", False
+
+
+def _significantly(gate: Gate, held: Result, result: Result, why: str) -> Check:
+    """Whether the 95% interval bears out the claim `why`."""
     if len(result.truth.images) < FEWEST_IMAGES:
         return Check(False, f"no gain is significant on fewer than {FEWEST_IMAGES} images")
-    comparison = compare_results(holder.result, result)
+    key, comparison = gate.rank_by, compare_results(held, result)
     gain = comparison.summary.get(key) or comparison.per_class[key.removeprefix("AP/")]
-    is_above_zero = gain.low is not None and gain.low > 0
-    if is_above_zero and not gain.significant:
+    is_clear = gain.low is not None and gain.low > 0
+    if is_clear and not gain.significant:
         return Check(False, f"the class of {key} is in fewer than {FEWEST_IMAGES} images")
-    margin = f"{'a' if is_above_zero else 'no'} significant margin"
     interval = f"95% interval {gain.low or 0:+.4f} to {gain.high or 0:+.4f}"
-    return Check(is_above_zero, f"{key} {value:.4f} beats {theirs} by {margin} ({interval})")
+    if gate.tolerance is None:
+        return Check(
+            is_clear, f"{why} by {'a' if is_clear else 'no'} significant margin ({interval})"
+        )
+    is_clear = gain.low is not None and gain.low >= -gate.tolerance - ROUNDING
+    doubt = "and is unlikely to" if is_clear else "but may"
+    return Check(is_clear, f"{why}, {doubt} be more than {gate.tolerance:g} worse ({interval})")

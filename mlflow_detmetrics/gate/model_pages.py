@@ -7,11 +7,11 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 from mlflow.utils.uri import is_local_uri
 
-from ..tracking.datasets import link_dataset
 from ..tracking.delivery.uploads import TruthSummary
+from ..tracking.links import link_dataset
 from .candidate import Candidate
 
-_AT_THE_THRESHOLD = "precision", "recall", "f1", "score_threshold"
+_BESIDES_THE_SUMMARY = "precision", "recall", "f1", "score_threshold", "latency_ms"
 
 
 def link_model(candidate: Candidate, model_id: str, version: ModelVersion) -> None:
@@ -33,7 +33,7 @@ def link_model(candidate: Candidate, model_id: str, version: ModelVersion) -> No
 def _metrics(candidate: Candidate, run: Run, model: LoggedModel) -> list[Metric]:
     """The run's own points, timestamp and all: any other would be a second point in its charts."""
     client, result, source = candidate.registered.client, candidate.result, candidate.source
-    wanted = [f"{source.prefix}/{name}" for name in (*result.summary, *_AT_THE_THRESHOLD)]
+    wanted = [f"{source.prefix}/{name}" for name in (*result.summary, *_BESIDES_THE_SUMMARY)]
     points = {
         key: [p for p in client.get_metric_history(source.run_id, key) if p.step == source.step]
         for key in wanted

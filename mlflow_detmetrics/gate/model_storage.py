@@ -10,11 +10,12 @@ from mlflow.exceptions import MlflowException
 
 from ..errors import InputError
 from ..scoring.result import Result
+from ..serving.package import as_logged
 from ..tracking import keys
 from ..tracking.client.artifacts import Artifacts, downloaded
 from ..tracking.evidence.packing import Evidence, pack_evidence, unpack_evidence, with_step
+from ..tracking.models import EVIDENCE_FOLDER, MLMODEL, Model
 from .candidate import Candidate
-from .models import Model
 from .registry import RegisteredModel
 
 _EVIDENCE_FILES = "truth.npz", "predictions.npz"
@@ -35,7 +36,7 @@ class Stored(NamedTuple):
 def store_model(candidate: Candidate, model: Model, identity: str) -> Stored:
     """Each path has only one content, so a retry takes up the work where an earlier try left it."""
     client, run, source = candidate.registered.client, candidate.run, candidate.source
-    folder = f"detmetrics/{identity}"
+    folder = f"{EVIDENCE_FOLDER}/{identity}"
     if model.model_id:
         logged: LoggedModel | None = client.get_logged_model(model.model_id)
     else:
@@ -50,7 +51,9 @@ def store_model(candidate: Candidate, model: Model, identity: str) -> Stored:
     for name, content in zip(_EVIDENCE_FILES, (truth, with_step(found, source.step)), strict=True):
         artifacts.add(f"{folder}/{name}", content)
     for path, file in model.files.items():
-        if not path.startswith("detmetrics/"):  # That is the evidence of an earlier registration.
+        if path == MLMODEL and (ours := as_logged(model, stored.model_id, stored.run_id)):
+            artifacts.add(path, ours)
+        elif not path.startswith(f"{EVIDENCE_FOLDER}/"):  # That of an earlier registration.
             artifacts.add_file(file, posixpath.dirname(path))
     if logged is not None and not model.model_id:
         client.finalize_logged_model(logged.model_id, LoggedModelStatus.READY)

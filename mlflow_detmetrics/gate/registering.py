@@ -1,8 +1,10 @@
 """`register`: the gate, then the model version, the alias, and the record of the decision."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
@@ -10,7 +12,9 @@ from mlflow.entities.model_registry import ModelVersion
 
 from ..arguments import checks_arguments
 from ..errors import InputError, TrackingError, quote
+from ..inputs.files.photos import checked_folder
 from ..scoring.result import Result, Source
+from ..serving.flavors import CodePaths, FlavorSource, read_flavor
 from ..tracking.client.address import current_address
 from ..tracking.client.failures import complaint, is_outage
 from ..tracking.client.runs import is_queue_name, live_run, run_of_queue
@@ -22,10 +26,10 @@ from ..tracking.prefixes import Prefixes
 from .aliases import mark_reported
 from .candidate import Candidate
 from .decision import Decision, description_of, record
-from .definition import Gate, Holder
+from .definition import Check, Gate
+from .entry import Entry, Offer
 from .judging import run_checks
 from .model_pages import link_model
-from .models import located, require_signature
 from .promotion import forecast, holder_of, promote
 from .registry import RegisteredModel, check_registry
 from .versions import create_version, find_version, logged_model_of
@@ -40,6 +44,10 @@ def register(
     step: int | str | None = None,
     dry_run: bool = False,
     leave_out: Sequence[str] = (),
+    flavor: FlavorSource | None = None,
+    code_paths: CodePaths = (),
+    flavor_options: Mapping[str, Any] | None = None,
+    photos: str | os.PathLike[str] | None = None,
 ) -> Decision:
     """Register `model` if its evaluation in the run `run_id` passes `gate`, and record that there.
 
@@ -48,6 +56,15 @@ def register(
         step: Of the evaluation of these very weights, as for `load`. Required if there are several.
         dry_run: Decide, and write nothing.
         leave_out: Patterns of names in the folder that are no part of the model: `["optim*"]`.
+        flavor: Makes the weights an MLflow model, which is tried before it is registered:
+            `"ultralytics"`, `"transformers"`, or a function of yours, or its `"module:name"`. That
+            takes the weights' path, and returns a function from a PIL image to a dict of `boxes`
+            (corners in its pixels), `scores` and `labels`. Its file is copied into the model.
+        code_paths: More files and packages to copy, which the function or the weights import.
+        flavor_options: For Ultralytics' `predict`, Transformers' image processor or your
+            function: `{"imgsz": 1280}`.
+        photos: The folder of the evaluation's images, on which the model must agree with it. By
+            default, the one that was known when this machine logged the evaluation.
 
     Returns:
         A `Decision`, with `passed`, `reasons`, `version` and `alias_moved`. It prints as text.
@@ -66,6 +83,9 @@ def register(
     """
     if not isinstance(leave_out, Iterable):
         raise InputError(f"leave_out is {quote(leave_out)}. Give patterns, such as ['optim*'].")
+    how = read_flavor(flavor, code_paths, flavor_options)
+    folder = None if photos is None else checked_folder(photos)
+    offer = Offer(model, how, [leave_out] if isinstance(leave_out, str) else [*leave_out], folder)
     address = current_address(run_id)
     check_registry(address.tracking_uri, gate.name)
     open_runs.flush(run_id)
@@ -78,9 +98,7 @@ def register(
         result = load_from(client, run, history, "last" if step is None else step)
         assert result.source is not None
         result.notes += _notes_on_later_training(history, result.source.step)
-        return register_result(
-            client, gate, result, result.source, model, dry_run=dry_run, leave_out=leave_out
-        )
+        return register_result(client, gate, result, result.source, offer, dry_run=dry_run)
 
 
 def register_result(
@@ -88,23 +106,27 @@ def register_result(
     gate: Gate,
     result: Result,
     source: Source,
-    model: str | os.PathLike[str],
+    offer: Offer,
     *,
     dry_run: bool = False,
-    leave_out: Sequence[str] = (),
 ) -> Decision:
     gate.check_keys(result.protocol, result.per_class, result.truth.images)
     run, registered = live_run(client, source.run_id), RegisteredModel(client, gate.name)
     source = source._replace(run_name=run.info.run_name or "")
     candidate = Candidate(gate, result, source, run, registered)
-    with located(client, model, leave_out) as found:
-        if registered.is_in_unity_catalog:
-            require_signature(client, found)
-        holder = holder_of(candidate)
-        decision = _judge(gate, result, holder, source.step)
-        version, is_new = find_version(candidate, found), False
+    with ExitStack() as stack:
+        entry, holder = Entry(candidate, offer, stack), holder_of(candidate)
+        if result.model.weights_digest not in ("", entry.weights_digest):
+            result.latency_ms = None  # It was measured on other weights.
+        checks = run_checks(gate, result, holder)
+        trial = entry.try_out() if all(check.passed for check in checks) else []
+        decision = _decision(candidate, checks + trial)
+        if trial and entry.settings:
+            decision = replace(decision, trial_passed=decision.passed)
+        version, is_new = find_version(candidate, entry.model), False
         if decision.passed and version is None and not dry_run:
-            version, is_new = create_version(candidate, found, description_of(candidate, decision))
+            description = description_of(candidate, decision)
+            version, is_new = create_version(candidate, entry.model, entry.settings, description)
     if version is not None:
         outcome = "Registered as" if is_new else "It is registered already, as"
         outcome = outcome if decision.passed else "This does not undo its earlier registration as"
@@ -122,11 +144,11 @@ def register_result(
     return decision
 
 
-def _judge(gate: Gate, result: Result, holder: Holder | None, step: int) -> Decision:
-    checks = sorted(run_checks(gate, result, holder), key=lambda check: check.passed)
+def _decision(candidate: Candidate, checks: list[Check]) -> Decision:
+    result, checks = candidate.result, sorted(checks, key=lambda check: check.passed)
     return Decision(
-        name=gate.name,
-        step=step,
+        name=candidate.gate.name,
+        step=candidate.source.step,
         passed=all(check.passed for check in checks),
         reasons=[check.reason for check in checks],
         images=len(result.truth.images),

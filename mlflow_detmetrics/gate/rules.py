@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
-from ..errors import quote
+from ..errors import counted, quote
 from ..hooks import hookimpl
 from ..scoring.result import Result
-from .definition import Check, Gate, Holder
-
-_ROUNDING = 1e-12  # A mean that is 0.4 on paper can come out a hair below.
+from .definition import LATENCY, ROUNDING, Check, Gate, Holder
 
 rule = hookimpl(specname="detmetrics_check", trylast=True)
 
@@ -18,10 +16,31 @@ def at_least(gate: Gate, result: Result) -> Iterator[Check]:
         least = gate.at_least[key]
         if value is None:
             yield Check(False, f"{key} is undefined, and must be at least {least:g}.")
-        elif value >= least - _ROUNDING:
+        elif value >= least - ROUNDING:
             yield Check(True, f"{key} is {_beside(value, least)}, at least the required {least:g}.")
         else:
             yield Check(False, f"{key} is {_beside(value, least)}, below the required {least:g}.")
+
+
+@rule
+def at_most(gate: Gate, result: Result) -> Iterator[Check]:
+    for key, value in gate.read(result, gate.at_most).items():
+        most = gate.at_most[key]
+        if value is None:
+            cure = " Measure it on these weights, with evaluate_model (--truth)." * (key == LATENCY)
+            yield Check(False, f"{key} is undefined, and must be at most {most:g}.{cure}")
+        elif value <= most + ROUNDING:
+            yield Check(True, f"{key} is {_beside(value, most)}, at most the allowed {most:g}.")
+        else:
+            yield Check(False, f"{key} is {_beside(value, most)}, above the allowed {most:g}.")
+
+
+@rule
+def min_images(gate: Gate, result: Result) -> Iterator[Check]:
+    if gate.min_images is not None:
+        passed = (images := len(result.truth.images)) >= gate.min_images
+        outcome = f"{'at least' if passed else 'below'} the required {gate.min_images:,}"
+        yield Check(passed, f"The evaluation has {counted(images, 'image')}, {outcome}.")
 
 
 @rule
@@ -45,7 +64,7 @@ def max_class_drop(gate: Gate, result: Result, holder: Holder | None) -> Iterato
     else:
         before = {n: row["AP"] for n, row in holder.result.per_class.items() if row["objects"]}
         drops = {name: ap - result.per_class[name]["AP"] for name, ap in before.items()}
-        fallen = [name for name, drop in drops.items() if drop > margin + _ROUNDING]
+        fallen = [name for name, drop in drops.items() if drop > margin + ROUNDING]
         fallen.sort(key=lambda name: -drops[name])
         since = f"from version {holder.version} by more than {margin:g}"
         listed = ", ".join(f"{quote(name)} by {drops[name]:.4f}" for name in fallen[:10])

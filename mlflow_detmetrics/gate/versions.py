@@ -5,13 +5,14 @@ from contextlib import ExitStack
 from mlflow.entities.model_registry import ModelVersion
 
 from ..scoring.result import Result, Source
+from ..serving.runtime.settings import Settings
 from ..tracking import keys
 from ..tracking.client.address import current_address
 from ..tracking.client.artifacts import downloaded
+from ..tracking.models import Model
 from ..tracking.prefixes import settings_tag
 from .candidate import Candidate
 from .model_storage import Stored, store_model
-from .models import Model
 from .registry import RegisteredModel
 
 _SUMMARY_TAGS_IN_UNITY_CATALOG = 3  # A version can have as few as 20 tags there.
@@ -23,7 +24,7 @@ def find_version(candidate: Candidate, model: Model) -> ModelVersion | None:
 
 
 def create_version(
-    candidate: Candidate, model: Model, description: str
+    candidate: Candidate, model: Model, settings: Settings | None, description: str
 ) -> tuple[ModelVersion, bool]:
     """The version for this model and evaluation, and whether this call is the one that made it."""
     registered, identity = candidate.registered, _identity(candidate, model)
@@ -33,6 +34,8 @@ def create_version(
         "registration": identity,
         "evidence": f"{stored.model_id or ''}/{stored.evidence_folder}",
     }
+    if settings:
+        tags |= {"flavor": settings.flavor, "score_threshold": repr(settings.score_threshold)}
     made = _register(registered, stored, tags, description)
     # The same registration may race with itself, and MLflow's client repeats a failed request.
     first, *twins = _versions_of(registered, identity) or [made]
@@ -83,7 +86,10 @@ def _register(
 def _describing_tags(registered: RegisteredModel, result: Result, source: Source) -> dict[str, str]:
     summary = [(key, repr(value)) for key, value in result.summary.items() if value is not None]
     most = _SUMMARY_TAGS_IN_UNITY_CATALOG if registered.is_in_unity_catalog else None
-    return dict(summary[:most]) | {
+    timed = {} if result.latency_ms is None else {"latency_ms": repr(result.latency_ms)}
+    return {
+        **dict(summary[:most]),
+        **timed,
         "run_id": source.run_id,
         "prefix": source.prefix,
         "step": str(source.step),

@@ -2,6 +2,7 @@
 
 from functools import cache
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -9,12 +10,10 @@ from ..arguments import check_number, checks_arguments
 from ..arrays import FloatArray
 from ..data import Annotations, ImageInfo, Truth
 from .joining.columns import build_truth
+from .simulated_detector import BACKGROUND, COLOURS, HEIGHT, SHARES, WIDTH, detections, random_boxes
 
-_WIDTH, _HEIGHT, _IMAGES, _OBJECTS = 640, 480, 300, 1800
+_IMAGES, _OBJECTS = 300, 1800
 _CLASSES = "person", "car", "truck", "bicycle", "motorcycle", "dog"
-_SHARES = 0.36, 0.28, 0.1, 0.1, 0.08, 0.08
-_LOOKALIKES = np.array([3, 2, 1, 4, 3, 0])
-_EASE = np.array([1.0, 1.08, 0.92, 0.8, 0.88, 0.97])
 
 
 @checks_arguments
@@ -36,7 +35,21 @@ def simulate(skill: float = 0.85, *, seed: int = 0) -> tuple[Truth, FloatArray]:
     """
     check_number("skill", skill, 0, 1, kind=Real)
     check_number("seed", seed, 0)
-    return (truth := _truth()), _detections(truth, skill, seed)
+    truth = _truth()
+    objects = np.column_stack([truth.image, truth.boxes.T, truth.label])
+    return truth, detections(objects, _IMAGES, skill, np.random.default_rng(seed))
+
+
+def photo_of(truth: Truth, image: int) -> Any:
+    """A PIL image with a box of its class's colour for each object, the small ones in front."""
+    from PIL import Image, ImageDraw
+
+    draw = ImageDraw.Draw(photo := Image.new("RGB", (WIDTH, HEIGHT), BACKGROUND))
+    for row in sorted(np.flatnonzero(truth.image == image), key=lambda row: -truth.area[row]):
+        x, y, width, height = truth.boxes[:, row]
+        corners = np.round([x - 1, y - 1, x + width, y + height]).tolist()
+        draw.rectangle(corners, COLOURS[truth.label[row]], outline=BACKGROUND)
+    return photo
 
 
 @cache
@@ -45,41 +58,8 @@ def _truth() -> Truth:
     annotations = Annotations(
         origin="simulated data",
         image_ids=rng.integers(_IMAGES, size=_OBJECTS),
-        class_ids=rng.choice(len(_CLASSES), _OBJECTS, p=_SHARES),
-        boxes=_random_boxes(rng, _OBJECTS),
-        images=[ImageInfo(at, f"simulated-{at:03}.jpg", _WIDTH, _HEIGHT) for at in range(_IMAGES)],
+        class_ids=rng.choice(len(_CLASSES), _OBJECTS, p=SHARES),
+        boxes=random_boxes(rng, _OBJECTS),
+        images=[ImageInfo(at, f"simulated-{at:03}.jpg", WIDTH, HEIGHT) for at in range(_IMAGES)],
     )
     return build_truth(annotations, _CLASSES)
-
-
-def _detections(truth: Truth, skill: float, seed: int) -> FloatArray:
-    rng, count = np.random.default_rng(seed), len(truth)
-    sizes = truth.boxes[2:].T
-    ease = (skill * _EASE[truth.label] * (1 - 4 / np.sqrt(truth.area))).clip(0.02, 0.98)
-    error = rng.lognormal(0, 0.5, count) * (0.16 - 0.15 * ease)
-    shift, stretch = rng.normal(size=(2, count, 2)) * error[:, None]
-    mistaken = rng.random(count) < 0.25 * (1 - ease)
-    found = np.column_stack(
-        [
-            truth.image,
-            truth.boxes[:2].T + sizes * shift,
-            sizes * np.exp(stretch),
-            rng.beta(1.5 + 4 * ease * ~mistaken, 1.5) * np.exp(-1.5 * error),
-            np.where(mistaken, _LOOKALIKES[truth.label], truth.label),
-        ]
-    )[rng.random(count) < 0.6 + 0.42 * ease]
-    clutter = np.column_stack(
-        [
-            rng.integers(_IMAGES, size=count),
-            _random_boxes(rng, count),
-            rng.beta(1.1, 1.5 + 3 * skill, count),
-            rng.choice(len(_CLASSES), count, p=_SHARES),
-        ]
-    )
-    return np.concatenate([found, clutter])
-
-
-def _random_boxes(rng: np.random.Generator, count: int) -> FloatArray:
-    sides = rng.lognormal(np.log(60), 0.7, (count, 1)) * rng.lognormal(0, 0.25, (count, 2))
-    sizes = sides.clip(10, 400)
-    return np.hstack([rng.random((count, 2)) * (np.array([_WIDTH, _HEIGHT]) - sizes), sizes])

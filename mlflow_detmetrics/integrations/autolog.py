@@ -14,6 +14,7 @@ from ..engine.options import AreaRanges
 from ..gate.definition import Gate
 from ..hooks import each_call
 from ..inputs.files.names import ClassMapSource, NamesSource
+from ..serving.flavors import CodePaths, FlavorSource
 from .options import AutologOptions
 from .recorder import Recorder
 from .wrapping import Method, wrap
@@ -75,6 +76,8 @@ def autolog(
     *,
     disable: bool = False,
     register: Gate | None = None,
+    flavor: FlavorSource | None = None,
+    code_paths: CodePaths = (),
     truth: Any = None,
     class_map: ClassMapSource | None = None,
     class_names: NamesSource | None = None,
@@ -101,6 +104,8 @@ def autolog(
         disable: Undo everything.
         register: A `Gate` for the best checkpoint, when training has ended well. That
             checkpoint's evidence is then uploaded even with `evidence=False`.
+        flavor, code_paths: How that checkpoint loads, as for `register`. Ultralytics and
+            Transformers need no flavor. `"raw"` registers the weights alone.
         truth: The official truth, in place of the data loader's targets: anything that
             `read_truth` takes, which is for the validation split, or a dict of such by prefix.
         class_map: The truth's id or name for each of the model's class ids.
@@ -109,7 +114,8 @@ def autolog(
             dict by prefix.
         prefix: In place of `val`.
         run_id: In place of the framework's run or the active one.
-        synchronous, score_threshold, evidence, embed_photos, photos: As for `log`.
+        synchronous, score_threshold, evidence, embed_photos, photos: As for `log`. The gate tries
+            the model on those photos.
         iou_type: The only kind of shape to log, in place of all that the model has.
         protocol, iou_thresholds, max_detections, area_ranges, keypoint_sigmas: As for `evaluate`.
             Each kind of shape takes those that apply to it.

@@ -9,11 +9,13 @@ from ..arguments import arguments_for, checks_arguments
 from ..data import Truth
 from ..engine.options import AreaRanges, applicable_options, make_protocol
 from ..engine.protocols import Protocol
+from ..errors import InputError
 from ..gate.definition import Gate
 from ..inputs.batches.sampling import check_dataset_size
 from ..inputs.files.names import ClassMapSource, NamesSource, read_class_map, read_names
 from ..inputs.joining.class_names import names_by_id
 from ..inputs.reading import read_truth
+from ..serving.flavors import CodePaths, Flavor, FlavorSource, checked_code_paths, read_flavor
 from ..shapes import SHAPE_KINDS, ShapeKind, shape_kind
 from ..tracking.keys import full_prefix
 from ..tracking.options import LogOptions
@@ -24,9 +26,9 @@ class AutologOptions:
     """The options of `autolog` as one object, for a `Recorder`. It pickles, with its truth read.
 
     Args:
-        register, truth, class_map, class_names, dataset_size, prefix, run_id, synchronous,
-        score_threshold, evidence, embed_photos, photos, iou_type, protocol, iou_thresholds,
-        max_detections, area_ranges, keypoint_sigmas: As for `autolog`.
+        register, flavor, code_paths, truth, class_map, class_names, dataset_size, prefix, run_id,
+        synchronous, score_threshold, evidence, embed_photos, photos, iou_type, protocol,
+        iou_thresholds, max_detections, area_ranges, keypoint_sigmas: As for `autolog`.
 
     Example:
         >>> import mlflow_detmetrics as dm
@@ -37,6 +39,8 @@ class AutologOptions:
         self,
         *,
         register: Gate | None = None,
+        flavor: FlavorSource | None = None,
+        code_paths: CodePaths = (),
         truth: Any = None,
         class_map: ClassMapSource | None = None,
         class_names: NamesSource | None = None,
@@ -70,6 +74,16 @@ class AutologOptions:
         for size in self.sizes.values():
             check_dataset_size(size)
         self.gate = None if register is None else self._checked_gate(register)
+        if flavor is not None and register is None:
+            raise InputError("A flavor is for the model that is registered. Give register too.")
+        self._code_paths = checked_code_paths(code_paths)
+        self._flavor = None if flavor is None else read_flavor(flavor, code_paths)
+
+    def flavor(self, offered: Flavor | None) -> Flavor | None:
+        """The user's, or else the one that the framework has `offered`, whose options it knows."""
+        if offered is None or (self._flavor and self._flavor.name != offered.name):
+            return self._flavor
+        return replace(offered, code_paths=self._code_paths, is_guessed=self._flavor is None)
 
     def chosen(self, offered: Iterable[ShapeKind]) -> list[ShapeKind]:
         """The kinds of shape to log, of a model that offers these."""

@@ -5,11 +5,13 @@ import os
 import traceback
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import wraps
 from typing import Any, Literal, cast
 
 from ..arguments import Public, checks_arguments
 from ..errors import InputError, quote
+from ..gate.entry import Offer
 from ..inputs.batches.distributed import gather, rank
 from ..inputs.batches.naming import Naming
 from ..inputs.batches.reading import read_batch
@@ -18,6 +20,7 @@ from ..inputs.files.names import read_names
 from ..inputs.joining.class_names import ClassNames, names_by_id
 from ..scoring.batch_scorer import BatchScorer
 from ..scoring.result import Result
+from ..serving.flavors import FlavorSource, read_flavor
 from ..shapes import SHAPE_KINDS, shape_kind
 from ..tracking.client.address import Address, current_address, without_credentials
 from ..tracking.open_runs import open_runs
@@ -58,6 +61,7 @@ class Recorder:
     Attributes:
         class_names: Set it from the model or the data set. The user's own come first.
         keypoint_sigmas: Likewise. None stands for COCO's.
+        photos: Set it to the folder of an evaluation's images, for the gate to try the model on.
         is_distributed: Set it to False for a job that one rank of a process group does alone.
         find_run: Set it to a function that returns the framework's run id and tracking URI, if
             that run is not the active one. Either may be None.
@@ -80,6 +84,7 @@ class Recorder:
         self.framework, self.options = framework, options or AutologOptions()
         self.class_names: ClassNames | None = None
         self.keypoint_sigmas: Sequence[float] | None = None
+        self.photos: str | os.PathLike[str] | None = None
         self.is_distributed = True
         self.find_run: Callable[[], tuple[str | None, str | None]] = _the_active_run
         self.own_run_id: str | None = None
@@ -181,13 +186,20 @@ class Recorder:
 
     @_never_raises
     def end_training(
-        self, best: str | os.PathLike[str] | None, *, leave_out: Sequence[str] = ()
+        self,
+        best: str | os.PathLike[str] | None,
+        *,
+        leave_out: Sequence[str] = (),
+        flavor: FlavorSource | None = None,
+        flavor_options: Mapping[str, Any] | None = None,
     ) -> None:
         """Finish a training that has ended well. With a gate, register it and print the decision.
 
         Args:
             best: The file or folder of the best checkpoint, if there is one.
             leave_out: Patterns of the files in that folder that are no part of the model.
+            flavor, flavor_options: How the framework's checkpoints load, as for `register`. The
+                user's flavor comes first.
         """
         checkpoints, gate = self._checkpoints, self.options.gate
         checkpoints.settle(None if best is None else os.fspath(best))
@@ -200,8 +212,11 @@ class Recorder:
             self._say("Nothing is registered, because the last evaluation was never ended.")
         elif isinstance(evaluated, str):
             self._say(f"Nothing is registered, because {evaluated}.")
-        elif problem := register_checkpoint(gate, evaluated, str(checkpoints.path), leave_out):
-            self._say(problem)
+        else:
+            how = self.options.flavor(read_flavor(flavor, (), flavor_options))
+            offer = Offer(str(checkpoints.path), how, leave_out)
+            if problem := register_checkpoint(gate, evaluated, offer):
+                self._say(problem)
 
     def finish(self, *, failed: bool = False) -> None:
         """Add what is logged once per run, and end the run if it is ours: as `failed` or not."""
@@ -258,6 +273,8 @@ class Recorder:
         self, prefix: str, result: Result, step: int | None, weights: Weights | None, shown: bool
     ) -> None:
         address, options = self._address(), self.options.log
+        if self.photos and not options.embed_photos:  # Only the user can ask for an upload.
+            options = replace(options, photos=self.photos)
         with open_runs.logger(address) as logger:
             self._loggers.add(logger)
             logger.ends_run |= address.run_id == self.own_run_id

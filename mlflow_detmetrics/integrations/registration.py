@@ -2,12 +2,13 @@
 
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import fields, replace
 from pathlib import Path
 
 from ..errors import InputError, TrackingError
 from ..gate.definition import Gate
+from ..gate.entry import Offer
 from ..gate.registering import register_result
 from ..gate.registry import check_registry, registry_uri_for
 from ..scoring.result import Source
@@ -17,10 +18,8 @@ from ..tracking.instructions import command_line, sync_command
 from .checkpoints import Evaluated
 
 
-def register_checkpoint(
-    gate: Gate, evaluation: Evaluated, path: str, leave_out: Sequence[str]
-) -> str | None:
-    """Print the decision. If none can be reached, return why, and how to try again."""
+def register_checkpoint(gate: Gate, evaluation: Evaluated, offer: Offer) -> str | None:
+    """Print the decision. If the model can be tried again, return why, and how."""
     logged, logger, _ = evaluation
     address, prefix = logger.address, logger.prefix_given_to(logged)
     try:
@@ -29,29 +28,29 @@ def register_checkpoint(
             raise TrackingError("The evaluation has not reached MLflow.")
         source = Source(address.run_id, "", prefix, logged.step)
         with connected(address) as client:
-            decision = register_result(
-                client, gate, logged.result, source, path, leave_out=leave_out
-            )
+            decision = register_result(client, gate, logged.result, source, offer)
     except Exception as error:
         cause = str(error) if isinstance(error, InputError | TrackingError) else f"{error!r}."
         return (
             f"Registration did not complete. {without_credentials(cause, address.tracking_uri)} "
             f"Once that is put right, run these:\n  {sync_command(logger.queue.folder.parent)}\n"
-            f"  {_command(replace(gate, prefix=prefix), evaluation, path, leave_out)}"
+            f"  {_command(replace(gate, prefix=prefix), evaluation, offer)}"
         )
-    print(f"{decision}\n  The checkpoint is {public_uri(path)}.", file=sys.stderr)
+    print(f"{decision}\n  The checkpoint is {public_uri(str(offer.model))}.", file=sys.stderr)
+    if decision.trial_passed is False:
+        command = _command(replace(gate, prefix=prefix), evaluation, offer)
+        return f"The model has failed its trial. Once that is put right, run this:\n  {command}"
     return None
 
 
-def _command(gate: Gate, evaluation: Evaluated, path: str, leave_out: Sequence[str]) -> str:
+def _command(gate: Gate, evaluation: Evaluated, offer: Offer) -> str:
     """It works in any folder, and in a shell that has no more of the job's than its credentials."""
     logged, logger, _ = evaluation
     address = logger.address
     store, registry = address.tracking_uri, registry_uri_for(address.tracking_uri)
     options = [
-        ("model", public_uri(path) if "://" in path else Path(path).absolute()),
+        *_model_options(offer),
         ("step", f"checkpoint@{logged.timestamp}"),
-        *(("leave-out", pattern) for pattern in leave_out),
         *_gate_options(gate),
         ("tracking-uri", public_uri(store)),
         ("registry-uri", None if registry == store else public_uri(registry)),
@@ -64,14 +63,25 @@ def _command(gate: Gate, evaluation: Evaluated, path: str, leave_out: Sequence[s
     return command_line(*words)
 
 
+def _model_options(offer: Offer) -> Iterator[tuple[str, object]]:
+    path = str(offer.model)
+    yield "model", public_uri(path) if "://" in path else Path(path).absolute()
+    yield from (("leave-out", pattern) for pattern in offer.leave_out)
+    if flavor := offer.flavor:
+        yield "flavor", flavor.argument
+        yield from (("code-path", each) for each in flavor.code_paths)
+        yield from (("flavor-option", f"{k}={json.dumps(v)}") for k, v in flavor.options.items())
+
+
 def _gate_options(gate: Gate) -> Iterator[tuple[str, object]]:
     for field in fields(gate):
         value = getattr(gate, field.name)
-        if field.name == "at_least":
-            yield from (("at-least", f"{key}={float(least)}") for key, least in value.items())
+        option = field.name.replace("_", "-")
+        if field.name in ("at_least", "at_most"):
+            yield from ((option, f"{key}={float(limit)}") for key, limit in value.items())
         elif field.name == "options":  # Text may be a credential, so the command asks for it.
             for name, given in value.items():
                 is_plain = isinstance(given, bool | int | float | None)
                 yield "option", f"{name}={json.dumps(given)}" if is_plain else name
         elif value != field.default:
-            yield field.name.replace("_", "-"), value
+            yield option, value

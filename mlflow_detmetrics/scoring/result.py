@@ -27,6 +27,14 @@ class Source(NamedTuple):
         return f"Run {self.run_name} ({self.run_id[:8]}), {self.prefix}, step {self.step}"
 
 
+class ModelOrigin(NamedTuple):
+    """The model that `evaluate_model` has run. Whatever is not known is empty."""
+
+    name: str = ""
+    model_id: str | None = None
+    weights_digest: str = ""
+
+
 class Result:
     """Predictions scored against the truth. It prints as tables, in a terminal or a notebook.
 
@@ -36,10 +44,13 @@ class Result:
         pr_curves: The P-R curves as arrays.
         notes: Sentences about whatever was left out or cut off, or seems wrong in the set-up.
         truth, predictions: What was scored.
+        latency_ms: The median time for one image, if `evaluate_model` has run a `model`. Else None.
         source: The run and step of a result that `load` returned.
         is_replica: Rank 0 has computed the same result, and is the one to log it.
     """
 
+    latency_ms: float | None = None
+    model = ModelOrigin()
     source: Source | None = None
     is_replica = False
 

@@ -24,6 +24,8 @@ def summary_table(result: "Result") -> Table:
         f"{protocol.name} {protocol.shape.name}: {counted(len(result.truth.images), 'image')}, "
         f"{counted(len(result.truth), 'object')}, {counted(len(result.predictions), 'detection')}"
     )
+    if result.latency_ms is not None:
+        title += f", {result.latency_ms:,.1f} ms an image"
     rows = [
         [each.key, cell(result.summary[each.key]), *_conditions(each, protocol)]
         for each in protocol.statistics

@@ -24,7 +24,7 @@ analyzer = hookimpl(specname="detmetrics_analyze", trylast=True)
 
 @analyzer
 def scores(result: Result, point: OperatingPoint, final: bool) -> Findings:
-    scalars: dict[Any, float | None] = dict(result.summary)
+    scalars: dict[Any, float | None] = {**result.summary, "latency_ms": result.latency_ms}
     scored = {name: row for name, row in result.per_class.items() if row["objects"]}
     if final or len(scored) <= MOST_CLASSES_PER_STEP:
         for key in ("AP", "AP_50"):

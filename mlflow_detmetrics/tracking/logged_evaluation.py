@@ -2,11 +2,14 @@
 
 import logging
 import math
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from mlflow import get_active_model_id
 
 from .. import __version__
 from ..hooks import each_call
@@ -47,6 +50,7 @@ class LoggedEvaluation:
         self.review = Review(result, options.score_threshold, photos, names_images=options.evidence)
         self.prefix, self.step, self.timestamp = prefix, step, timestamp
         self.key = prefix, settings_digest(settings_tag(result.protocol))
+        self._model_id = result.model.model_id or get_active_model_id()  # Each thread has its own.
         self._failed_plugins = failed_plugins
         self._findings: dict[bool, dict[str, Findings]] = {}
         self._pictures: dict[str, bytes] = {}
@@ -75,7 +79,11 @@ class LoggedEvaluation:
             "predictions": keys.origin_tag(self.result.predictions.origin),
             "fingerprint": truth.fingerprint,
         }
-        return Numbers(metrics=metrics, tags=tags, truth=TruthSummary.of(truth), **self.identity)
+        if self.result.model.name:
+            tags["model"] = self.result.model.name.encode(errors="replace").decode()
+        folder = self.options.photos or truth.photos
+        photos = os.fsencode(Path(folder).expanduser().absolute()) if folder else b""
+        return Numbers(metrics=metrics, tags=tags, photos=photos, **self._linked)
 
     def final_numbers(self) -> Numbers:
         """What is logged once per run, besides that."""
@@ -86,7 +94,7 @@ class LoggedEvaluation:
                     if all(map(math.isfinite, values)):
                         series.setdefault(self._name(name), list(map(float, values)))
         more = {key: value for key, value in self._scalars(final=True).items() if key not in usual}
-        return Numbers(metrics=more, series=series, final=True, **self.identity)
+        return Numbers(metrics=more, series=series, final=True, **self._linked)
 
     def checkpoint(self) -> Checkpoint:
         return Checkpoint(**self.identity)
@@ -121,6 +129,11 @@ class LoggedEvaluation:
     def evidence(self, roles: Sequence[str]) -> Evidence:
         truth, predictions = self._evidence
         return Evidence(roles=list(roles), truth=truth, predictions=predictions, **self.identity)
+
+    @property
+    def _linked(self) -> dict[str, Any]:
+        truth = TruthSummary.of(self.result.truth)
+        return self.identity | {"truth": truth, "model_id": self._model_id}
 
     @cached_property
     def _evidence(self) -> tuple[bytes, bytes]:

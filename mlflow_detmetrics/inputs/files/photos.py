@@ -3,7 +3,7 @@
 import os
 import struct
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...data import ImageInfo
-from ...data.file_names import PHOTO_SUFFIXES, FileIndex
+from ...data.file_names import PHOTO_SUFFIXES, FileIndex, folders_of, has_suffix
 from ...errors import InputError, quote
-from .folders import files_below
+from .folders import by_path, files_below
 from .paths import short_name
 
 _TIFF_WIDTH, _TIFF_HEIGHT, _ORIENTATION = 256, 257, 274
 _ON_ITS_SIDE = 5, 6, 7, 8
+_LABEL_SUFFIXES = ".txt", ".xml", ".json"  # An image may be named after its label file.
 
 
 class Photos:
@@ -35,6 +36,37 @@ class Photos:
     @cached_property
     def _index(self) -> tuple[list[str], FileIndex]:
         return list(self.files), FileIndex(self.files)
+
+
+class PhotoFinder:
+    """Finds the photo of a truth's image in one folder, which it lists only if it must."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def find(self, image: ImageInfo) -> Path | None:
+        return next(filter(os.path.isfile, self.places(image)), None)
+
+    def places(self, image: ImageInfo) -> Iterator[Path]:
+        """Where it may be, likeliest first."""
+        if image.anonymous:  # Its id is a place in the loader, and no photo's name.
+            return
+        name = image.name or str(image.id)
+        if not has_suffix(name, _LABEL_SUFFIXES):
+            yield self._folder / name.replace("\\", "/")
+        paths, index = self._index
+        found = [paths[at] for at in index.find(name)]
+        # A namesake in another subfolder is another photo.
+        if len(found) == 1 and len({*folders_of(name)[:1], *folders_of(found[0])[:1]}) < 2:
+            yield self._folder / found[0]
+
+    @cached_property
+    def _index(self) -> tuple[list[str], FileIndex]:
+        """For labels that give other folders than the photos', or another suffix."""
+        files = (Path(at, name) for at, _, names in os.walk(self._folder) for name in names)
+        photos = (file for file in files if has_suffix(file.name, PHOTO_SUFFIXES))
+        paths = list(by_path(photos, self._folder))
+        return paths, FileIndex(paths)
 
 
 def checked_folder(photos: str | os.PathLike[str]) -> Path:

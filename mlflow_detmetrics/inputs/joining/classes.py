@@ -15,19 +15,26 @@ from ...errors import counted, examples
 ClassMap = Mapping[Any, Id] | Sequence[Id]
 
 
-def join_classes(
+def class_index(
     annotations: Annotations, finder: ClassFinder, class_map: ClassMap | None = None
-) -> IntArray:
-    """Each detection's position among the truth's classes, or `UNKNOWN`."""
+) -> IdIndex:
+    """Finds the position among the truth's classes of each of the detections' class ids."""
     own, classes = annotations.classes, finder.classes
     if class_map is not None:
-        return look_up(annotations, _mapped(class_map, own or (), finder))
+        return _mapped(class_map, own or (), finder)
     if own is None and not isinstance(annotations.class_ids, np.ndarray):
         ids = distinct_ids(annotations.class_ids)
         own = [ClassInfo(key, _name_in(key, classes)) for key in ids]
     if own is None or not classes.have_names:
-        return look_up(annotations, classes.index)
-    return look_up(annotations, IdIndex((as_id(each.id), finder.of(each)) for each in own))
+        return classes.index
+    return IdIndex((as_id(each.id), finder.of(each)) for each in own)
+
+
+def renumbering(index: IdIndex, classes: Classes) -> dict[int, Id]:
+    """The truth's id for each number in `index`, or nothing if every one is its own."""
+    known = {} if index is classes.index else index.known()
+    ids = {key: classes.ids[at] for key, at in known.items() if isinstance(key, int)}
+    return ids if any(key != other for key, other in ids.items()) else {}
 
 
 def look_up(annotations: Annotations, index: IdIndex) -> IntArray:

@@ -10,7 +10,7 @@ from ...data.ids import distinct_ids
 from ...errors import InputError
 from ...shapes import read_shapes
 from .class_names import ClassNames, names_by_id, refuse_misfit, refuse_swaps
-from .classes import ClassMap, join_classes, look_up, unknown_class_notes
+from .classes import ClassMap, class_index, look_up, renumbering, unknown_class_notes
 from .images import join_images
 
 
@@ -47,7 +47,7 @@ def build_predictions(
     """Check `annotations`, copy them into columns, and join them to `truth`."""
     scores = _checked_scores(annotations)
     image = join_images(annotations, truth.images)
-    label = join_classes(annotations, truth.class_finder, class_map)
+    label = look_up(annotations, index := class_index(annotations, truth.class_finder, class_map))
     return Predictions(
         origin=annotations.origin,
         images=truth.images,
@@ -57,6 +57,7 @@ def build_predictions(
         **read_shapes(annotations, truth.images, image),
         scores=scores,
         box_format=annotations.box_format,
+        class_map=renumbering(index, truth.classes),
         notes=annotations.notes + unknown_class_notes(annotations, label, "detection"),
     ).tidied()
 

@@ -35,6 +35,11 @@ def join_predictions(
     return _by_id(replace(annotations, classes=None), truth)
 
 
+def is_placeholder(name: str) -> bool:
+    """Whether a class's name is no more than its number, as `LABEL_0` is."""
+    return bool(_PLACEHOLDER.fullmatch(name))
+
+
 def _by_map(annotations: Annotations, truth: Truth, class_map: ClassMap) -> Predictions:
     predictions = build_predictions(annotations, truth, class_map)
     if len(predictions) < len(annotations.boxes) and not isinstance(class_map, Mapping):
@@ -83,7 +88,7 @@ def _has_own_names(annotations: Annotations, truth: Truth) -> bool:
         if stated == {(entry.id, entry.name) for entry in truth.classes}:
             return False
     names = [entry.name for entry in own if entry.name]
-    return any(truth.class_finder.knows(name) or not _PLACEHOLDER.fullmatch(name) for name in names)
+    return any(truth.class_finder.knows(name) or not is_placeholder(name) for name in names)
 
 
 def _numbers_as_names(annotations: Annotations, truth: Truth) -> list[ClassInfo] | None:

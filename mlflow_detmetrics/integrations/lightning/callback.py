@@ -9,6 +9,7 @@ from ...data.boxes import check_box_format
 from ...engine.options import AreaRanges
 from ...gate.definition import Gate
 from ...inputs.files.names import ClassMapSource, NamesSource
+from ...serving.flavors import CodePaths, FlavorSource
 from ..options import AutologOptions
 from .batches import Extract
 from .follower import Follower
@@ -23,9 +24,9 @@ class LightningCallback(Follower):
             each step returned, and returns `(predictions, targets)` as for `Evaluator.update`.
         box_format: Of the boxes that the step or `extract` returns. By default two corners, or
             without `extract`, that of the module's `MeanAveragePrecision` if it has one.
-        register, truth, class_map, class_names, dataset_size, prefix, run_id, synchronous,
-        score_threshold, evidence, embed_photos, photos, iou_type, protocol, iou_thresholds,
-        max_detections, area_ranges, keypoint_sigmas: As for `autolog`.
+        register, flavor, code_paths, truth, class_map, class_names, dataset_size, prefix, run_id,
+        synchronous, score_threshold, evidence, embed_photos, photos, iou_type, protocol,
+        iou_thresholds, max_detections, area_ranges, keypoint_sigmas: As for `autolog`.
 
     Example:
         >>> import lightning, mlflow_detmetrics as dm
@@ -39,6 +40,8 @@ class LightningCallback(Follower):
         *,
         box_format: str | None = None,
         register: Gate | None = None,
+        flavor: FlavorSource | None = None,
+        code_paths: CodePaths = (),
         truth: Any = None,
         class_map: ClassMapSource | None = None,
         class_names: NamesSource | None = None,

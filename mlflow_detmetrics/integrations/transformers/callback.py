@@ -12,6 +12,7 @@ from ...data.boxes import check_box_format
 from ...engine.options import AreaRanges
 from ...gate.definition import Gate
 from ...inputs.files.names import ClassMapSource, NamesSource
+from ...serving.flavors import CodePaths, FlavorSource
 from ..options import AutologOptions
 from ..recorder import Recorder
 from ..wrapping import wrap
@@ -27,9 +28,9 @@ class TrainerCallback(Follower):
         convert: For a model that is not like DETR. It takes a batch's inputs and the model's
             outputs, and returns predictions and targets as for `Evaluator.update`.
         box_format: Of the boxes that `convert` returns, in the original image's pixels.
-        register, truth, class_map, class_names, dataset_size, prefix, run_id, synchronous,
-        score_threshold, evidence, embed_photos, photos, iou_type, protocol, iou_thresholds,
-        max_detections, area_ranges, keypoint_sigmas: As for `autolog`.
+        register, flavor, code_paths, truth, class_map, class_names, dataset_size, prefix, run_id,
+        synchronous, score_threshold, evidence, embed_photos, photos, iou_type, protocol,
+        iou_thresholds, max_detections, area_ranges, keypoint_sigmas: As for `autolog`.
 
     Example:
         >>> import mlflow_detmetrics as dm
@@ -44,6 +45,8 @@ class TrainerCallback(Follower):
         *,
         box_format: str = "xyxy",
         register: Gate | None = None,
+        flavor: FlavorSource | None = None,
+        code_paths: CodePaths = (),
         truth: Any = None,
         class_map: ClassMapSource | None = None,
         class_names: NamesSource | None = None,

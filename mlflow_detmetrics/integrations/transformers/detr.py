@@ -12,14 +12,13 @@ import torch
 
 from ...errors import InputError
 from ...inputs.batches.per_image import PerImage
+from ...serving.runtime.transformers_flavor import READ_THE_MASK
 from ...shapes import BOXES
 from ...shapes.resizing import Resize
 
 _CURE = "Give the Trainer a TrainerCallback(convert) that returns predictions and targets."
 # The image processors of these keep 100 detections. The others keep as many as there are queries.
 _KEEP_100 = {"conditional_detr", "dab-detr", "deformable_detr", "lw_detr"}
-# Given a `pixel_mask`, these measure positions in the image without its padding.
-_READ_THE_MASK = {*_KEEP_100, "detr", "rf_detr", "table-transformer"}
 _FRAMES_DIFFER = (
     "The labels are fractions of the padded image, but with a pixel_mask this model predicts "
     "fractions of the image alone, and is scored so. The loss mixes up the two. To make them "
@@ -42,7 +41,7 @@ def read_detr_batch(
     if (detector := detector_in(model)) is None:
         raise InputError(f"{type(model).__name__} is not a detector of Transformers. {_CURE}")
     masks = inputs.get("pixel_mask")
-    reads_mask = masks is not None and detector.config.model_type in _READ_THE_MASK
+    reads_mask = masks is not None and detector.config.model_type in READ_THE_MASK
     predictions, targets = [], []
     for at, found in enumerate(decode(outputs, detector.config)):
         labels = _checked(inputs["labels"][at])

@@ -11,26 +11,17 @@ import transformers
 from ...errors import InputError
 from ...inputs.batches.per_image import PerImage
 from ...inputs.joining.class_names import ClassNames
+from ...serving.flavors import TRAINING_STATE
 from ...tracking.client.address import current_address
 from ...tracking.keys import key_part
 from ..recorder import Recorder
 from ..weights import Weights
 from ..wrapping import Method, wrap
 from .detr import detector_in, read_detr_batch
+from .processor import Preprocessing, serving_options
 
 Inputs = Mapping[str, Any]
 Convert = Callable[[Inputs, Any], tuple[PerImage, PerImage | None]]
-
-# What a checkpoint holds only so that training can resume.
-_TRAINING_STATE = (
-    "*optimizer*",
-    "scheduler.pt",
-    "scaler.pt",
-    "rng_state*",
-    "global_step*",
-    "trainer_state.json",
-    "training_args.bin",
-)
 
 
 class Follower(transformers.TrainerCallback):  # type: ignore[misc]
@@ -46,6 +37,7 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
         self._has_watched = False
         self._unlogged: tuple[int, Weights | None] | None = None  # Its step and weights.
         self._last_saved: str | None = None
+        self._preprocessing: Preprocessing | None = None
 
     @contextmanager
     def training(self, trainer: Any) -> Iterator[None]:
@@ -53,7 +45,7 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
         self._recorder.is_distributed = trainer.args.world_size > 1
         if self._has_trained:  # Steps begin again, as in each trial of a search.
             self._run_id = self._recorder.own_run_id = None
-        self._is_training, self._last_saved = True, None
+        self._is_training, self._last_saved, self._preprocessing = True, None, None
         try:
             yield
         except BaseException:
@@ -64,7 +56,11 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
             self._recorder.begin_evaluation()
         is_ranked = trainer.args.metric_for_best_model is not None
         best = trainer.state.best_model_checkpoint if is_ranked else self._last_saved
-        self._recorder.end_training(best, leave_out=_TRAINING_STATE)
+        serving: dict[str, Any] = {}
+        if best and self._recorder.options.gate and trainer.args.should_save:
+            with self._recorder.guard():
+                serving = serving_options(trainer, Path(best), self._preprocessing)
+        self._recorder.end_training(best, leave_out=TRAINING_STATE, **serving)
 
     def saved(self, trainer: Any, folder: str) -> None:
         """Without a metric to rank them by, the latest checkpoint is the best."""
@@ -123,9 +119,12 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
     def _read(self, trainer: Any, inputs: Inputs, outputs: Any) -> tuple[PerImage, PerImage | None]:
         if outputs is None:
             raise InputError("The prediction step ran no model(...). Call that, not its forward.")
-        if self._convert is None:
-            return read_detr_batch(inputs, outputs, trainer.model, self._recorder.warn)
-        return self._convert(inputs, outputs)
+        if self._convert is not None:
+            return self._convert(inputs, outputs)
+        batch = read_detr_batch(inputs, outputs, trainer.model, self._recorder.warn)
+        if batch[0] and self._is_training:
+            self._preprocessing = self._preprocessing or Preprocessing.of(inputs)
+        return batch
 
     def _log(self) -> None:
         if self._unlogged is not None:

@@ -26,6 +26,7 @@ class _Training:
     has_ended: bool = False
 
 
+_DECISIVE = "conf", "iou", "max_det", "agnostic_nms", "classes", "augment", "nms", "end2end"
 _training: ContextVar[_Training | None] = ContextVar("training", default=None)
 
 
@@ -72,10 +73,19 @@ def _run_callbacks(run_callbacks: Method, trainer: Any, event: str) -> Any:
             recorder.saved_best(trainer.best, training.best, may_change=True)
         elif event == "on_train_end":
             training.has_ended = True
-            recorder.end_training(trainer.best if trainer.best.exists() else None)
+            best = trainer.best if trainer.best.exists() else None
+            recorder.end_training(best, flavor="ultralytics", flavor_options=_as_validated(trainer))
         elif event == "teardown":
             recorder.finish(failed=not training.has_ended)
     return run_callbacks(trainer, event)
+
+
+def _as_validated(trainer: Any) -> dict[str, Any]:
+    """The options of `predict` that are not in the weights, and that decide what is found."""
+    arguments = vars(trainer.validator.args)
+    defaults = sys.modules["ultralytics.utils"].DEFAULT_CFG_DICT | {"conf": 0.001}
+    chosen = (name for name in _DECISIVE if arguments.get(name) not in (None, defaults.get(name)))
+    return {"imgsz": arguments["imgsz"]} | {name: arguments[name] for name in chosen}
 
 
 def _validate(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ...arrays import Array
 from ...data.file_names import short_names
 from ...engine.options import make_protocol
+from ...inputs.files.photos import common_folder
 from ...shapes import BOXES, MASKS, POSES, ShapeKind
 from ...shapes.mask.polygons import encode_polygon
 from ...shapes.resizing import Letterbox
@@ -58,6 +60,7 @@ class Validation:
             yield
         with recorder.guard():
             recorder.class_names = {0: "item"} if validator.args.single_cls else validator.names
+            recorder.photos = common_folder(map(Path, self._labels))
         if POSES in self._shapes:
             with recorder.guard(POSES.name):
                 recorder.keypoint_sigmas = _unless_coco(validator.sigma)

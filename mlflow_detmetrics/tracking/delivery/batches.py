@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from mlflow import MlflowClient
 from mlflow.entities import Metric, RunTag
 from mlflow.protos.service_pb2 import LogBatch
-from mlflow.tracking.fluent import get_active_model_id
 from mlflow.utils.credentials import get_default_host_creds
 from mlflow.utils.proto_json_utils import message_to_json
 from mlflow.utils.rest_utils import http_request_safe
@@ -27,9 +26,6 @@ def log_batch(
         return
     for at in range(0, len(metrics) or len(tags), _METRICS_PER_REQUEST):
         points = [metric.to_proto() for metric in metrics[at : at + _METRICS_PER_REQUEST]]
-        if model_id := get_active_model_id():
-            for point in points:
-                point.model_id = model_id
         batch = LogBatch(run_id=run_id, metrics=points, tags=[t.to_proto() for t in tags if not at])
         options = {"json": json.loads(message_to_json(batch)), "retry_codes": _RETRIED_STATUSES}
         http_request_safe(get_default_host_creds(client.tracking_uri), _ENDPOINT, "POST", **options)

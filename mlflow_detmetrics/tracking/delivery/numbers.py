@@ -9,8 +9,9 @@ from mlflow.entities import Metric, Run, RunTag
 
 from .. import keys
 from ..client.failures import is_unreachable
-from ..datasets import link_dataset
 from ..history import History
+from ..links import Link, link_dataset, link_model_input, model_link
+from ..photo_folders import remember_photos
 from ..records import Record
 from .batches import log_batch
 from .uploads import Numbers
@@ -23,7 +24,10 @@ def send_numbers(client: MlflowClient, run: Run, history: History, numbers: Numb
     record, prefix = history.record_of(numbers), history.prefix
     if numbers.final and not _is_featured(record, history):
         return
-    sections = _sections(client, run, prefix, numbers, record)
+    if numbers.photos:
+        remember_photos(run.info.run_id, prefix, numbers.fingerprint, numbers.photos)
+    link = model_link(client, run, numbers)
+    sections = _sections(client, run, prefix, numbers, record, link)
     tags, ranked = dict(numbers.tags), sections.pop(_RANKED, [])
     if ranked:
         points, ranking = _best_so_far(history, record)
@@ -43,6 +47,8 @@ def send_numbers(client: MlflowClient, run: Run, history: History, numbers: Numb
     requests: list[Request] = [partial(_or_else, partial(log, everything, run_tags), log_in_parts)]
     if numbers.truth:
         requests.append(partial(link_dataset, client, run, prefix, numbers.truth))
+    if link:
+        requests.append(partial(link_model_input, client, run, link["model_id"]))
     _try_all(requests)
 
 
@@ -60,7 +66,7 @@ def _is_featured(record: Record, history: History) -> bool:
 
 
 def _sections(
-    client: MlflowClient, run: Run, prefix: str, numbers: Numbers, record: Record
+    client: MlflowClient, run: Run, prefix: str, numbers: Numbers, record: Record, link: Link
 ) -> dict[str, list[Metric]]:
     """The points, by the first part of their names. The summary's have only one part."""
     sections: dict[str, list[Metric]] = defaultdict(list)
@@ -71,10 +77,11 @@ def _sections(
         section = _RANKED if name in keys.EVALUATION_KEYS else section
         if name in numbers.series:
             key = _free_key(client, run, key, record)
-            values = list(enumerate(numbers.series[name]))
+            values = enumerate(numbers.series[name])
+            sections[section] += [Metric(key, value, record.timestamp, at) for at, value in values]
         else:
-            values = [(record.step, numbers.metrics[name])]
-        sections[section] += [Metric(key, value, record.timestamp, at) for at, value in values]
+            point = Metric(key, numbers.metrics[name], record.timestamp, record.step, **link)
+            sections[section].append(point)
     return sections
 
 

@@ -51,13 +51,22 @@ class TruthSummary(msgspec.Struct):
 
 
 class Numbers(Part):
-    """`series` are metrics whose position is their step. `final` ones are logged once per run."""
+    """Metrics and tags.
+
+    Attributes:
+        series: Metrics whose position is their step.
+        final: They are logged once per run.
+        model_id: Of the logged model that they are linked to.
+        photos: The folder of the images, which stays on this machine.
+    """
 
     metrics: dict[str, float] = {}
     series: dict[str, list[float]] = {}
     tags: dict[str, str] = {}
     truth: TruthSummary | None = None
     final: bool = False
+    model_id: str | None = None
+    photos: bytes = b""
 
 
 class Checkpoint(Part):

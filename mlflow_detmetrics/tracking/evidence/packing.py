@@ -21,7 +21,7 @@ from ...data.ids import id_column
 from ...engine.options import make_protocol, options_of
 from ...errors import InputError
 from ...inputs.joining.columns import build_predictions, build_truth
-from ...scoring.result import Result
+from ...scoring.result import ModelOrigin, Result
 from ...shapes import BOXES, ShapeKind
 from .pseudonyms import pseudonymous
 
@@ -53,6 +53,12 @@ class _TruthContents(msgspec.Struct):
     class_ids: list[Id]
 
 
+class _ModelFacts(msgspec.Struct, omit_defaults=True):
+    class_map: dict[int, Id] = {}
+    latency_ms: float | None = None
+    weights_digest: str = ""
+
+
 class _PredictionsContents(msgspec.Struct):
     truth_checksum: str
     truth_origin: str
@@ -61,6 +67,7 @@ class _PredictionsContents(msgspec.Struct):
     settings: dict[str, Any]
     notes: list[str]
     box_format: str = "xywh"
+    model: _ModelFacts | msgspec.UnsetType = msgspec.UNSET
 
 
 def pack_evidence(result: Result, *, for_ranking: bool = False) -> Evidence:
@@ -75,6 +82,7 @@ def pack_evidence(result: Result, *, for_ranking: bool = False) -> Evidence:
         _TruthContents(images, [truth.classes.ids[at] for at in used]),
         _columns(truth, shape) | {"label": label, "area": truth.stated_area} | flags,
     )
+    facts = _ModelFacts(dict(predictions.class_map), result.latency_ms, result.model.weights_digest)
     contents = _PredictionsContents(
         truth_checksum=checksum(truth_file),
         truth_origin="the truth" if for_ranking else without_location(truth.origin),
@@ -83,6 +91,7 @@ def pack_evidence(result: Result, *, for_ranking: bool = False) -> Evidence:
         settings=options_of(result.protocol),
         notes=[] if for_ranking else [*truth.notes, *predictions.notes],
         box_format=predictions.box_format,
+        model=msgspec.UNSET if facts == _ModelFacts() else facts,
     )
     columns = {"label": predictions.label, "score": predictions.scores}
     return Evidence(truth_file, _write(contents, _columns(predictions, shape) | columns))
@@ -153,8 +162,12 @@ def _result(truth_members: Mapping[str, bytes], members: Mapping[str, bytes]) ->
     ids = list(truth.images.ids), list(truth.classes.ids)
     detections = _annotations(_arrays(members), protocol.shape, *ids, contents.origin)
     found = build_predictions(detections, truth)
-    found = replace(found, notes=tuple(contents.notes), box_format=contents.box_format)
-    return Result(truth, found, protocol)
+    facts, notes = contents.model or _ModelFacts(), tuple(contents.notes)
+    found = replace(found, notes=notes, box_format=contents.box_format, class_map=facts.class_map)
+    result = Result(truth, found, protocol)
+    result.latency_ms = facts.latency_ms
+    result.model = ModelOrigin(weights_digest=facts.weights_digest)
+    return result
 
 
 def _write(contents: msgspec.Struct, columns: Mapping[str, Array]) -> bytes:

@@ -4,11 +4,14 @@ MLflow imports this module for all of its users, so the rest of the package load
 """
 
 import inspect
+from collections.abc import Iterator
 from typing import Any
 
 from mlflow.models.evaluation import EvaluationResult, ModelEvaluator
 
 from ..errors import InputError
+
+_IDENTITY = "image_id", "file_name"
 
 
 class DetectionEvaluator(ModelEvaluator):
@@ -28,7 +31,7 @@ class DetectionEvaluator(ModelEvaluator):
     ) -> EvaluationResult:
         from ..arguments import arguments_for, check_option_names
         from ..scoring.evaluator import Evaluator
-        from .logging import finish, log
+        from ..tracking.logging import finish, log
 
         if given.get("extra_metrics") or given.get("custom_artifacts"):
             raise InputError("Add metrics and artifacts with a plugin on detmetrics_analyze.")
@@ -36,9 +39,8 @@ class DetectionEvaluator(ModelEvaluator):
         known = [name for each in (Evaluator, log) for name in inspect.signature(each).parameters]
         check_option_names("evaluator_config", options, known)
         evaluator = Evaluator(**arguments_for(Evaluator, options))
-        found = dataset.predictions_data if model is None else model.predict(dataset.features_data)
         targets = list(dataset.labels_data) if dataset.has_targets else None
-        evaluator.update(_per_image(found, given.get("predictions")), targets)
+        evaluator.update(_predictions(model, dataset, given.get("predictions")), targets)
         result = evaluator.compute()
         log(result, **arguments_for(log, options))
         finish(run_id)
@@ -46,10 +48,20 @@ class DetectionEvaluator(ModelEvaluator):
         return EvaluationResult(metrics=defined, artifacts={}, run_id=run_id)
 
 
-def _per_image(output: Any, column: str | None) -> list[Any]:
-    """A model may answer with dicts, a column of dicts, or a frame with a column per key."""
-    if not hasattr(output, "columns"):
-        return list(output)
-    if column in output.columns or len(output.columns) == 1:
-        return list(output[column if column in output.columns else output.columns[0]])
-    return output.to_dict("records")
+def _predictions(model: Any, dataset: Any, column: str | None) -> list[Any]:
+    from .answers import as_batch, everything_from, rows_in
+    from .runtime.settings import Settings
+
+    if model is None:
+        return rows_in(dataset.predictions_data, column)
+    frame = dataset.features_data
+    params = everything_from(model) if hasattr(model, "metadata") else None
+    if not (params and (settings := Settings.of(model.metadata.metadata))):
+        return rows_in(model.predict(frame, params) if params else model.predict(frame), column)
+
+    def rows() -> Iterator[dict[str, Any]]:
+        for record in frame.to_dict("records"):
+            (row,) = rows_in(model.predict({"image": [record.get("image")]}, params))
+            yield row | {key: record[key] for key in _IDENTITY if key in record}
+
+    return as_batch(rows(), settings.class_names)

@@ -1,0 +1,62 @@
+"""Whether a model that has been tried is the one that some evidence is of."""
+
+from collections.abc import Iterator, Mapping
+
+from ..errors import InputError, counted, examples
+from ..inputs.joining.predictions import is_placeholder
+from ..scoring.result import Result
+from .labels import classes_by_label
+from .runtime.settings import Settings
+from .sample import Sample
+from .trial import Trial
+
+_SUSPECTS = (
+    "Check that these are the weights of this step, that they get images of the size that was "
+    "evaluated (flavor_options), and that their labels are the evaluation's."
+)
+# Of the evidence's mAP. Validation can draw masks more coarsely, so only a collapse counts.
+_LEAST_SHARE, _MARGIN = 0.5, 0.05
+
+Verdict = tuple[bool, str]
+
+
+def verdicts(result: Result, settings: Settings, trial: Trial, sample: Sample) -> Iterator[Verdict]:
+    """Whether it passes, and a sentence that says why, for each thing that can be told."""
+    shape, names = result.protocol.shape, trial.names_served
+    if shape.key not in settings.outputs:
+        yield False, f"The evidence is of {shape.plural}, and the model returns none."
+    elif len(sample):
+        yield from _on_photos(result, trial, sample)
+    elif _are_other_classes(names, result):
+        theirs, ours = examples(names.values(), 3), examples(result.truth.classes.labels, 3)
+        yield False, f"The model's classes ({theirs}) are not those of the evidence ({ours})."
+    else:
+        cure = "For that, pass photos (--photos)"
+        yield True, f"It was not compared with the evidence, for want of photos. {cure}."
+
+
+def _on_photos(result: Result, trial: Trial, sample: Sample) -> Iterator[Verdict]:
+    classes, photos = classes_by_label(trial.names_served, result), counted(len(sample), "photo")
+    found, needed = sample.agreement(trial.answers, classes)
+    figures = f"on {photos}: the agreement is {found:.2f}, and {needed:.2f} is needed"
+    if found < needed:
+        yield False, f"It does not agree with the evidence {figures}. {_SUSPECTS}"
+        return
+    yield True, f"It agrees with the evidence {figures}."
+    if (shape := result.protocol.shape).scores_the_box:
+        return
+    try:
+        judged, served = sample.mean_aps(trial.rows[: len(sample)], classes)
+    except InputError as error:
+        yield False, f"Its {shape.plural} cannot be scored. {error}"
+        return
+    figures = f"an mAP of {served:.2f} there, and those of the evidence {judged:.2f}"
+    yield served >= _LEAST_SHARE * judged - _MARGIN, f"Its {shape.plural} have {figures}."
+
+
+def _are_other_classes(names: Mapping[int, str], result: Result) -> bool:
+    """As many classes under other names may be a translation."""
+    truth, real = result.truth, [name for name in names.values() if not is_placeholder(name)]
+    is_joined = result.predictions.class_map or any(map(truth.class_finder.knows, real))
+    differs = truth.classes.have_names and len(names) != len(truth.classes)
+    return bool(real) and differs and not is_joined
