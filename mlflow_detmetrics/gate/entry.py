@@ -50,6 +50,7 @@ class Entry:
             return
         weights = stack.enter_context(fetched(self._client, self._given, leave_out))
         point = point_at_lowest_iou(candidate.result, candidate.gate.score_threshold)
+        flavor = flavor.as_in(candidate.result)
         self._package = Package(weights, flavor, point.score_threshold or 0.0)
         self.model = Model(self._package.digest, {})
         self.settings: Settings | None = self._package.settings

@@ -15,6 +15,8 @@ from ..shapes.box import intersection, iou
 
 _MOST_DETECTIONS = 1000  # In one photo, since all pairs are measured.
 _SAME_OBJECT = 0.7
+_STANDARD = 0.3, 0.85  # The least and the most that any model is held to.
+_CHANCE = 0.3  # By how much one photo can fall short of the standard.
 
 
 class Found(NamedTuple):
@@ -46,9 +48,9 @@ def agreement(
     return float(weights @ credits / weights.sum()) if weights.sum() else 1.0
 
 
-def least_agreement(with_itself: float) -> float:
+def least_agreement(with_itself: float, photos: int) -> float:
     """What a model must reach with its evidence. docs/serving.md has the calibration."""
-    return 0.9 * with_itself**2
+    return float(np.clip(with_itself, *_STANDARD) * (1 - _CHANCE / np.sqrt(photos)))
 
 
 def _credits(

@@ -6,13 +6,16 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..errors import InputError, examples, quote
+from ..scoring.result import Result
 
 FlavorSource = str | Callable[..., Any]
 CodePaths = Sequence[str | os.PathLike[str]]
@@ -24,6 +27,7 @@ TRAINING_STATE = (
     *("trainer_state.json", "training_args.bin"),
 )
 _LEFT_OUT = {"ultralytics": (), "transformers": TRAINING_STATE, RAW: ()}
+_ENOUGH_ROWS = 100_000
 _OUR_NAME = "mlflow_detmetrics"
 CURE = "Pass flavor (--flavor): 'ultralytics', 'transformers', or a function that loads them."
 _CHOICES = "Give 'ultralytics', 'transformers', or a function that loads the weights."
@@ -53,6 +57,19 @@ class Flavor:
     def argument(self) -> str:
         """For `--flavor`, in any folder."""
         return f"{self.file}:{self.name.partition(':')[2]}" if self.file else self.name
+
+    def as_in(self, result: Result) -> "Flavor":
+        """With the option that `result` shows to have been used, unless one was chosen.
+
+        Ultralytics' validation gives some boxes a second class, and its `predict` never does.
+        """
+        found = result.predictions
+        if self.name != "ultralytics" or len(found.classes) < 2 or result.model.weights_digest:
+            return self
+        rows = np.flatnonzero(found.box_areas > 0)[:_ENOUGH_ROWS]
+        distinct = np.unique(np.vstack([found.image[rows], found.boxes[:, rows]]), axis=1)
+        chosen = {"like_validation": distinct.shape[1] < len(rows)}
+        return replace(self, options={**chosen, **self.options})
 
     def code(self) -> dict[str, Path]:
         """The files to copy, by their paths in the copy."""

@@ -72,7 +72,7 @@ class Sample:
             again: Any = zip(answers[len(self) :], self._borders, strict=True)
             with_itself = agreement(served, [_found(r, places, b) for r, b in again], **options)
         found = agreement([self._judged(at) for at in self._images], served, **options)
-        return Agreement(found, least_agreement(with_itself))
+        return Agreement(found, least_agreement(with_itself, len(self)))
 
     def mean_aps(self, rows: Sequence[Row], classes: Mapping[int, Id]) -> tuple[float, float]:
         """The mAP on these photos of the evidence, and of the model that gave these `rows`."""

@@ -85,7 +85,8 @@ def _as_validated(trainer: Any) -> dict[str, Any]:
     arguments = vars(trainer.validator.args)
     defaults = sys.modules["ultralytics.utils"].DEFAULT_CFG_DICT | {"conf": 0.001}
     chosen = (name for name in _DECISIVE if arguments.get(name) not in (None, defaults.get(name)))
-    return {"imgsz": arguments["imgsz"]} | {name: arguments[name] for name in chosen}
+    usual = {"imgsz": arguments["imgsz"], "like_validation": True}
+    return usual | {name: arguments[name] for name in chosen}
 
 
 def _validate(
@@ -117,7 +118,7 @@ def _record(
         if validator.args.task != "classify":
             recorder.warn(f"The task {validator.args.task!r} is not logged: {obstacle}.")
         return run()
-    with Validation(validator, recorder).observed():
+    with Validation(validator, recorder, is_judged=not given.get("shown", True)).observed():
         stats = run()
     recorder.end_evaluation(step, **given)
     return stats

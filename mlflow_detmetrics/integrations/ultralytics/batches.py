@@ -1,8 +1,8 @@
 """Reads the batches of an Ultralytics validator, in the original images' pixels."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +40,12 @@ _LABELLED: dict[ShapeKind, Callable[[Any, Any], Any]] = {
 class Validation:
     """Hands one validation's batches to a recorder. The truth is that of the label files."""
 
-    def __init__(self, validator: Any, recorder: Recorder) -> None:
-        self._validator, self._recorder = validator, recorder
+    def __init__(self, validator: Any, recorder: Recorder, *, is_judged: bool = False) -> None:
+        """If a gate judges its masks, they are drawn as finely as the served model draws them."""
+        self._validator, self._recorder, gate = validator, recorder, recorder.options.gate
+        judged = recorder.options.protocol_of(gate).shape if gate and is_judged else None
+        self._is_fine = judged == MASKS and validator.args.task == "segment"
+        self._fine_masks: list[Callable[[], Any]] = []
         self._shapes = recorder.options.chosen(SHAPES[validator.args.task])
 
     @contextmanager
@@ -56,7 +60,10 @@ class Validation:
             return update_metrics(preds, batch)
 
         recorder.begin_evaluation()
-        with wrap(validator, "update_metrics", observe):
+        with ExitStack() as wrapped:
+            wrapped.enter_context(wrap(validator, "update_metrics", observe))
+            if self._is_fine:
+                wrapped.enter_context(wrap(validator, "postprocess", self._keep_prototypes))
             yield
         with recorder.guard():
             recorder.class_names = {0: "item"} if validator.args.single_cls else validator.names
@@ -65,15 +72,31 @@ class Validation:
             with recorder.guard(POSES.name):
                 recorder.keypoint_sigmas = _unless_coco(validator.sigma)
 
+    def _keep_prototypes(self, postprocess: Method, outputs: Any) -> Any:
+        """The validator keeps only masks of a quarter of the canvas's size."""
+        from ultralytics.utils.ops import process_mask
+
+        def process(coarsely: Method, *parts: Any, **options: Any) -> Any:
+            self._fine_masks.append(partial(process_mask, *parts, **options, upsample=True))
+            return coarsely(*parts, **options)
+
+        self._fine_masks.clear()
+        with wrap(self._validator, "process", process):
+            return postprocess(outputs)
+
     def _add(self, preds: Any, batch: Any, shape: ShapeKind) -> None:
         predictions, targets, arguments = [], [], self._validator.args
+        if shape == MASKS and self._fine_masks:  # One image's at a time, since they are large.
+            pairs = zip(preds, self._fine_masks, strict=True)
+            preds = (found | {"masks": draw()} for found, draw in pairs)
         for found, path, box in zip(preds, batch["im_file"], _letterboxes(batch), strict=True):
             label, name = self._labels[path], self._names[path]
             labels = found["cls"] * 0 if arguments.single_cls else found["cls"]
             predictions.append({"scores": found["conf"], "labels": labels})
             targets.append({"labels": label["cls"].ravel(), "image_id": name, "file_name": name})
             for kind in {BOXES, shape}:
-                predictions[-1][kind.key] = kind.to_original(_PREDICTED[kind](found), box)
+                shapes = kind.to_original(_PREDICTED[kind](found), box)
+                predictions[-1][kind.key] = list(shapes) if kind.is_raster else shapes
                 targets[-1][kind.key] = _LABELLED[kind](label, box.original)
         self._recorder.update(arguments.split, predictions, targets, iou_types=[shape.name])
 
