@@ -143,3 +143,54 @@ def test_a_plugins_rule_counts_and_one_that_raises_fails_the_gate():
         manager().unregister(name="counter")
     assert broken == (False, "The rule of the plugin 'counter' broke: KeyError('images').")
     assert built_in.passed
+
+
+def test_at_most_holds_up_to_the_value_and_an_unmeasured_latency_fails():
+    assert only_check(pets(), at_most={"mAR_100": 0.75}).passed
+    assert not only_check(pets(), at_most={"mAR_100": 0.7499}).passed
+    assert "evaluate_model" in only_check(pets(), at_most={"latency_ms": 30}).reason
+    timed = pets()
+    for timed.latency_ms, passed in [(None, False), (30, True), (30.1, False)]:
+        assert only_check(timed, at_most={"latency_ms": 30}).passed == passed
+
+
+def test_min_images():
+    assert only_check(pets(), min_images=4).passed
+    assert only_check(pets(), min_images=5) == (
+        False,
+        "The evaluation has 4 images, below the required 5.",
+    )
+
+
+def test_a_tolerance_lets_an_equal_or_slightly_worse_model_take_over():
+    def moves(found, held, **rules):
+        gate, holder = (
+            dm.Gate("detector", alias="champion", **rules),
+            Holder("1", a_result(held, images=100)),
+        )
+        return beats_holder(gate, a_result(found, images=100), holder).passed
+
+    assert not moves(50, 50)
+    assert [moves(found, 50, tolerance=0) for found in (49, 50, 51)] == [False, True, True]
+    assert [moves(found, 50, tolerance=2 / 101) for found in (47, 48)] == [False, True]
+    assert not moves(48, 50, tolerance=2 / 101, significant=True)
+    assert moves(48, 50, tolerance=0.1, significant=True)
+
+
+@pytest.mark.parametrize(
+    ("rules", "message"),
+    [
+        ({"at_most": {"latency": 30}}, "Did you mean 'latency_ms'"),
+        ({"at_most": {"latency_ms": -1}}, "a number of milliseconds"),
+        ({"at_most": {"latency_ms": float("nan")}}, "a number of milliseconds"),
+        ({"at_most": {"mAP": 30}}, "from 0 to 1"),
+        ({"at_most": 30}, "Give a dict"),
+        ({"at_least": {"latency_ms": 30}}, "only be a key of at_most"),
+        ({"min_images": 0.5}, "min_images is 0.5"),
+        ({"tolerance": 0.005}, "need an alias"),
+        ({"tolerance": -0.1, "alias": "champion"}, "from 0 to 1"),
+    ],
+)
+def test_a_mistaken_limit_is_refused(rules, message):
+    with pytest.raises(dm.InputError, match=message):
+        dm.Gate("detector", **rules)

@@ -70,9 +70,9 @@ class Project:
         description = {**splits, "names": NAMES, "kpt_shape": [1, 2], "kpt_oks_sigmas": SIGMAS}
         (shapes / "folders.yaml").write_text(json.dumps(description))
 
-        for name, line in (("outlines", _outline), ("points", _with_centre)):
+        for name, line in (("outlines", as_outline), ("points", with_centre)):
             for file in shutil.copytree(shapes, self.folder / name).glob("labels/*/*.txt"):
-                file.write_text("".join(line(*row) for row in _rows(file)))
+                file.write_text("".join(line(*row) for row in rows_in(file)))
         for split in ("train", "val"):
             for name, source in zip(NAMES, "ab", strict=True):
                 shutil.copytree(shapes / "images" / source, self.folder / "classes" / split / name)
@@ -93,7 +93,9 @@ class Project:
                     "height": image.height,
                 }
             )
-            for label, x, y, w, h in _rows(root / "labels" / file.parent.name / f"{file.stem}.txt"):
+            for label, x, y, w, h in rows_in(
+                root / "labels" / file.parent.name / f"{file.stem}.txt"
+            ):
                 box = ([x - w / 2, y - h / 2, w, h] * size).tolist()
                 objects.append({"image_id": number, "category_id": int(label), "bbox": box})
         categories = [{"id": label, "name": name} for label, name in enumerate(NAMES)]
@@ -132,14 +134,14 @@ def _name(path):
     return "/".join(Path(path).parts[-2:])
 
 
-def _rows(file):
+def rows_in(file):
     return [list(map(float, line.split())) for line in file.read_text().splitlines()]
 
 
-def _with_centre(label, x, y, w, h):
+def with_centre(label, x, y, w, h):
     return f"{label:.0f} {x} {y} {w} {h} {x} {y}\n"
 
 
-def _outline(label, x, y, w, h):
+def as_outline(label, x, y, w, h):
     left, top, right, bottom = x - w / 2, y - h / 2, x + w / 2, y + h / 2
     return f"{label:.0f} {left} {top} {right} {top} {right} {bottom} {left} {bottom}\n"
