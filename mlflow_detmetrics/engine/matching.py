@@ -142,7 +142,8 @@ def _settle(
         detection, target = detections.take(front), objects.take(front)
         left = lanes.take(front) & ~(busy.take(detection) | taken.take(target))
         alive = np.flatnonzero(left != 0)
-        rows, left, detection, target = (a.take(alive) for a in (front, left, detection, target))
+        left = left.take(alive)
+        rows, detection, target = (each.take(alive) for each in (front, detection, target))
 
         first_in_line[target[::-1]] = rows[::-1]  # Of repeated indices, the last write stays.
         shared = reusable.take(target)

@@ -15,7 +15,7 @@ from ..shapes.box import intersection, iou
 
 _MOST_DETECTIONS = 1000  # In one photo, since all pairs are measured.
 _SAME_OBJECT = 0.7
-_STANDARD = 0.3, 0.85  # The least and the most that any model is held to.
+_STANDARD = 0.6, 0.85  # The least and the most that any model is held to.
 _CHANCE = 0.3  # By how much one photo can fall short of the standard.
 
 

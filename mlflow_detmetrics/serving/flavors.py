@@ -7,7 +7,6 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -135,14 +134,20 @@ def _named(text: str) -> tuple[str, Path, str]:
     if module.endswith(".py"):
         file, module = Path(module).expanduser(), ""
     else:
-        top, *inner = module.split(".")
-        spec = (PathFinder.find_spec(top, ["."]) or find_spec(top)) if top else None
-        for part in inner:
-            spec = spec and PathFinder.find_spec(part, list(spec.submodule_search_locations or ()))
-        file = Path(spec.origin or "" if spec else "")
+        file = next(filter(_is_source, _places_of(module)), Path())
     if not _is_source(file):
         raise InputError(f"The module of the flavor {quote(text)} is not found from this folder.")
     return module, file.resolve(), function
+
+
+def _places_of(module: str) -> Iterator[Path]:
+    """Where its file may be. Nothing is imported, since that would run the user's code here."""
+    top, *inner = module.split(".")
+    spec = find_spec(top) if top.isidentifier() and top != "__main__" else None
+    installed = (spec.submodule_search_locations or [spec.origin or top]) if spec else []
+    for root in (top, *installed):
+        place = str(Path(root.removesuffix(".py"), *inner))
+        yield from (Path(f"{place}.py"), Path(place, "__init__.py"))
 
 
 def _is_source(file: Path) -> bool:

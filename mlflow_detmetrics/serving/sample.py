@@ -21,7 +21,6 @@ from .answers import as_batch
 from .photos import as_labelled
 from .runtime.images import in_rgb, opened, upright
 
-MOST_PHOTOS = 16
 _MOST_OPENED = 100
 _BORDER = 0.02, 0.06  # Of the longer side.
 _GREY = 114, 114, 114
@@ -42,14 +41,16 @@ class Sample:
         with_borders: Each photo again, with a border at its top and left.
     """
 
-    def __init__(self, result: Result, folder: Path | None, scratch: Path) -> None:
-        self._result, self._scratch, self._rng = result, scratch, np.random.default_rng(0)
+    def __init__(
+        self, result: Result, folder: Path | None, scratch: Path, size: int = 16, seed: int = 0
+    ) -> None:
+        self._result, self._scratch, self._rng = result, scratch, np.random.default_rng(seed)
         self._images, self._borders = list[int](), list[int]()
         self.photos, self.with_borders = list[Path](), list[Path]()
         for at, photo in islice(self._candidates(folder), _MOST_OPENED) if folder else ():
             with suppress(InputError, OSError):  # It is damaged, or a copy of another size.
                 self._add(at, as_labelled(photo, result.truth.images.entries[at]))
-            if len(self) == MOST_PHOTOS:
+            if len(self) == size:
                 break
         if not self.photos:
             sizes = ((each.width, each.height) for each in result.truth.images)

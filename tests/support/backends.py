@@ -1,6 +1,7 @@
 """MLflow on real PostgreSQL, MySQL and an S3 API, in its 2.22 release, and with workspaces."""
 
 import importlib.util
+import json
 import os
 import shutil
 import signal
@@ -15,7 +16,8 @@ from pathlib import Path
 import pytest
 import requests
 
-from tests.support.server import Server, free_port
+import mlflow_detmetrics as dm
+from tests.support.server import Server, free_port, gateway
 
 BUCKET = "detmetrics"
 PASSWORD = "not-a-secret"
@@ -203,3 +205,52 @@ def workspace_server(tmp_path_factory, empty_database):
             url = f"{server.uri}/api/3.0/mlflow/workspaces"
             requests.post(url, json=workspace, timeout=60).raise_for_status()
         yield server
+
+
+@pytest.fixture
+def file_store(use_store, tmp_path):
+    os.environ["MLFLOW_ALLOW_FILE_STORE"] = "true"  # `use_store` undoes this.
+    return use_store((tmp_path / "runs").as_uri())
+
+
+@pytest.fixture
+def workspace_store(use_store, workspace_server):
+    os.environ["MLFLOW_WORKSPACE"] = "team-a"  # `use_store` undoes this.
+    return use_store(workspace_server.uri)
+
+
+class AzureLimits:
+    """A verdict for `gateway`: no overwriting, deleting or logged models, and few, short names."""
+
+    def __init__(self):
+        self.paths, self.keys = [], {}
+
+    def __call__(self, request):
+        body = json.loads(request.body) if request.command == "POST" else {}
+        keys = self.keys.get(body.get("run_id"), set()) | {
+            m["key"] for m in body.get("metrics", [])
+        }
+        values = [tag.get("value", "") for tag in [body, *body.get("tags", [])]]
+        if "logged-models" in request.path:
+            return 404
+        if request.command == "DELETE":
+            return 200, {}
+        if request.command == "PUT" and request.path in self.paths:
+            return 400, {"error": {"code": "UserError", "message": "Resource Conflict"}}
+        if len(keys) > 50 or max(map(len, values)) > 1000:
+            return 400, {"error": {"code": "UserError", "message": "Over a limit"}}
+        self.paths += [request.path] * (request.command == "PUT")
+        self.keys[body.get("run_id")] = keys
+        return None
+
+
+@pytest.fixture
+def azure_limits():
+    return AzureLimits()
+
+
+@pytest.fixture
+def write_once_store(use_store, shared_server, azure_limits):
+    with gateway(shared_server, verdict=azure_limits) as uri:
+        yield use_store(uri)
+        dm.finish()

@@ -27,7 +27,7 @@ def cell_inches(ax: Axes, cells: int) -> float:
 def draw_counts(ax: Axes, digest: Digest) -> None:
     # One frequent class, or the summed others, must not leave every other cell blank.
     named = slice(len(digest.classes))
-    top = max(digest.counts[named].max(), digest.counts[:, named].max())
+    top = int(max(digest.counts[named].max(), digest.counts[:, named].max()))
     is_roomy = len(digest.counts) <= _MOST_CELLS_WITH_LONG_COUNTS
     write = "{:.0f}".format if is_roomy else _short_count
     mesh = _draw_cells(ax, digest.counts.astype(float), PowerNorm(0.5, 0, top), write)

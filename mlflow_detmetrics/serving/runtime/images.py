@@ -19,6 +19,7 @@ MOST_ELONGATED = 500  # A model that scales the shorter side would blow up the l
 
 _FORMATS = "JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF", "JPEG2000"
 _DATA_URL = re.compile(rb"data:[\w/+.-]{0,100};base64,")
+_PORTABLE_MAP = re.compile(rb"P[1-6]\s")  # The one format whose files can be all ASCII.
 _NO_IMAGE = (
     "is not a JPEG, PNG, WebP, BMP, TIFF or other image that can be read. Send the file's bytes, "
     "as base64 in JSON. Paths and URLs are not opened"
@@ -89,7 +90,8 @@ def _read(path: Path) -> bytes:
 def _from_bytes(content: bytes) -> Image.Image:
     if len(content) > MOST_BYTES:
         raise BadRequestError(f"has more than {MOST_BYTES >> 20} MB")
-    if content.isascii():  # Under `inputs` and `instances`, MLflow leaves base64 undecoded.
+    # Under `inputs` and `instances`, MLflow leaves base64 undecoded.
+    if content.isascii() and not _PORTABLE_MAP.match(content):
         with suppress(ValueError):
             content = base64.urlsafe_b64decode(_DATA_URL.sub(b"", content, count=1) + b"==")
     Image.init()

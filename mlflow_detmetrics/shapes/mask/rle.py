@@ -61,12 +61,12 @@ def decode(text: bytes, characters: IntArray, pixels: IntArray) -> Runs:
     """The runs of masks that take so many `characters` of `text`, and have so many `pixels`."""
     numbers, offsets = _numbers(text, prefix_sums(characters))
     _undo_differences(numbers, offsets)
-    _require_up_to(pixels.max(initial=0), numbers, offsets)
+    _require_up_to(most := int(pixels.max(initial=0)), numbers, offsets)
 
     numbers[offsets[1:-1]] -= pixels[:-1]  # So that each mask counts its pixels from 0.
     edges = np.cumsum(numbers, dtype=np.int32, out=numbers)
     _require(edges.take(offsets[1:] - 1) == pixels)
-    _require_up_to(pixels.max(initial=0), edges, offsets)  # The sums have not overflowed.
+    _require_up_to(most, edges, offsets)  # The sums have not overflowed.
 
     sizes = np.diff(offsets)
     is_edge = np.ones(len(edges), bool)
