@@ -8,6 +8,7 @@ It trains two YOLO models on simulated images, and runs the real DETR on the pub
 import contextlib
 import hashlib
 import io
+import logging
 import os
 import random
 import sys
@@ -33,7 +34,7 @@ ROOT = Path(__file__).resolve().parents[2]
 COCO = ROOT.parent / "shared" / "data" / "coco-val2017-50-detr"
 PHOTOS = 16, 4, 1
 DRAWS = 3
-QUICKLY = {"optimizer": "AdamW", "warmup_epochs": 0, "plots": False, "save_period": 1}
+QUICKLY = {"optimizer": "AdamW", "warmup_epochs": 0, "plots": False, "save_period": 1, "val": False}
 
 outcomes = defaultdict(list)
 
@@ -152,6 +153,7 @@ def in_padded_batches(weights, size):
 
 
 def main():
+    logging.getLogger("ultralytics").setLevel(logging.ERROR)
     sys.path.insert(0, str(ROOT / "docs" / "examples"))
     from train_ultralytics import NETWORK, simulate_data_set
 

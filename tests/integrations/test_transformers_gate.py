@@ -9,6 +9,10 @@ from tests.integrations.trainers import a_trainer, torch, transformers
 from tests.tracking.runs import history, only_run, warnings_in
 
 GATE = dm.Gate("pets")
+SERVABLE = {
+    *("config.json", "model.safetensors", "preprocessor_config.json"),
+    *("requirements.txt", "conda.yaml", "python_env.yaml"),
+}
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +47,7 @@ def test_the_checkpoint_with_the_least_loss_is_registered_with_its_own_numbers(s
     assert judged(store) == (step, points[step])
 
     folder = download(store)
-    assert {file.name for file in folder.glob("*.*")} == {"config.json", "model.safetensors"}
+    assert {file.name for file in folder.glob("*.*")} == SERVABLE
     loaded = a_trainer(transformers.DetrForObjectDetection.from_pretrained(folder))
     dm.autolog(disable=True)
     assert loaded.evaluate()["eval_loss"] == pytest.approx(losses[step])
@@ -63,10 +67,7 @@ def test_the_printed_command_leaves_out_the_optimisers_state_too(store, caplog):
         a_trainer().train()
     done = run_as_printed(warnings_in(caplog)[-1])
     assert done.returncode == 0, done.stderr
-    assert {file.name for file in download(store).glob("*.*")} == {
-        "config.json",
-        "model.safetensors",
-    }
+    assert {file.name for file in download(store).glob("*.*")} == SERVABLE
 
 
 class Averaging(transformers.TrainerCallback):

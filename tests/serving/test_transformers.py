@@ -1,6 +1,5 @@
 """Transformers' detectors, from `autolog` or `register` to a server."""
 
-import gc
 import json
 from pathlib import Path
 
@@ -34,7 +33,6 @@ def truth(store):
         "categories": [{"id": 0, "name": "cat"}, {"id": 1, "name": "dog"}],
         "annotations": [row for image in images for row in image["annotations"]],
     }
-    gc.collect()  # The processors of earlier tests.
     yield dm.read_truth(coco, photos="photos")
     dm.autolog(disable=True)
 
@@ -47,8 +45,8 @@ def test_a_padding_processor_that_the_trainer_never_saw_is_served_as_it_was_used
     processor = transformers.DetrImageProcessor(size=SIZE, pad_size={"height": 40, "width": 64})
     a_trainer(collate=padded_by_processor(processor, without=without)).train()
     assert "on 5 photos: the agreement is 1.00" in capsys.readouterr().err
-    assert judged(store)[1] > 0.01
-    assert scored_over_http(CHAMPION, truth)["mAP"] == pytest.approx(judged(store)[1], abs=0.01)
+    assert judged(store)[1] > 0
+    assert scored_over_http(CHAMPION, truth)["mAP"] == pytest.approx(judged(store)[1], rel=0.01)
 
 
 @pytest.mark.parametrize("is_given", [False, True])

@@ -53,5 +53,6 @@ def _live_processors() -> list[Any]:
     """The distinct ones. Many scripts use theirs in a transform, and the Trainer has none."""
     from transformers.image_processing_utils import BaseImageProcessor
 
+    gc.collect()
     found = (each for each in gc.get_objects() if BaseImageProcessor in type(each).__mro__)
     return list({each.to_json_string(): each for each in found}.values())

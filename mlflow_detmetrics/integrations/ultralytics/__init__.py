@@ -26,7 +26,10 @@ class _Training:
     has_ended: bool = False
 
 
-_DECISIVE = "conf", "iou", "max_det", "agnostic_nms", "classes", "augment", "nms", "end2end"
+_DECISIVE = (
+    *("conf", "iou", "max_det", "agnostic_nms", "nms", "end2end"),
+    *("classes", "augment", "tile", "tile_overlap"),
+)
 _training: ContextVar[_Training | None] = ContextVar("training", default=None)
 
 

@@ -9,14 +9,16 @@ from PIL import Image
 from .errors import UnusableModelError
 
 _SHAPES = {"detect": (), "segment": ("masks",), "pose": ("keypoints",)}
+_OF_VALIDATION: dict[str, Any] = {"iou": 0.7, "max_det": 300}
+_FIXED = {"verbose": False, "save": False, "retina_masks": False}
 _GREY = 114
 
 
 class UltralyticsModel:
     """`options` are those of `YOLO.predict`. Scores below `conf` are never returned.
 
-    Validation puts a margin around each image, and lets a box come again with its second class.
-    Each can move mAP by 0.02, and `predict` does neither, so `like_validation` adds them.
+    Unlike `predict`, validation puts a margin around each image, lets a box come again with its
+    second class, and suppresses less. That can move mAP by 0.02, so `like_validation` follows it.
     """
 
     def __init__(
@@ -28,7 +30,7 @@ class UltralyticsModel:
         if not weights.is_file():
             raise UnusableModelError("The flavor 'ultralytics' takes one file, such as best.pt.")
         self._model, self._lowest = YOLO(str(weights)), conf
-        self._options = {**options, "verbose": False, "save": False}
+        self._options = (_OF_VALIDATION if like_validation else {}) | options | _FIXED
         if self._model.task not in _SHAPES:
             raise UnusableModelError(f"The task {self._model.task!r} has no upright boxes.")
         self.shapes: tuple[str, ...] = _SHAPES[self._model.task]
@@ -38,7 +40,7 @@ class UltralyticsModel:
         self.class_names, self.input_size = dict(results.names), list(map(int, predictor.imgsz))
         if like_validation and isinstance(predictor, DetectionPredictor):  # RT-DETR's is not.
             self._options["predictor"] = _with_every_class(type(predictor))
-            if weights.suffix == ".pt":  # An export has one size.
+            if weights.suffix == ".pt" and not options.get("tile"):  # An export has one size.
                 self._stride = int(predictor.model.stride)
 
     def detect(self, image: Image.Image, threshold: float) -> dict[str, Any]:
