@@ -21,6 +21,8 @@ from .output import say, show, show_json
 @options.flavor_options
 @click.option("--photos", metavar="FOLDER", help="The evaluation's images, to try the model on.")
 @click.option("--truth", metavar="PATH", help="In place of RUN: evaluate the model on this first.")
+@click.option("--split", help="Of that truth, such as test.")
+@click.option("--class-map", callback=options.class_map, help="0=1,1=2 or the model's names file.")
 @click.option("--name", required=True, help="The registered model's name.")
 @click.option(
     "--at-least",
@@ -71,10 +73,14 @@ def register(run_id: str | None, *, truth: str | None, as_json: bool, **given: A
 
     if (run_id is None) == (truth is None):
         raise click.UsageError("Give either a RUN that has evaluated the model, or --truth.")
+    if given["split"] and not truth:
+        raise click.UsageError("--split is for --truth. For a run's evaluation, give --prefix.")
     choose_store(*(given.pop(name) for name in ("tracking_uri", "registry_uri", "workspace")))
     gate, arguments = dm.Gate(**arguments_for(dm.Gate, given)), arguments_for(dm.register, given)
     if run_id is None:
-        decision = _evaluate_and_register(gate, truth, arguments)
+        decision = _evaluate_and_register(
+            gate, dm.read_truth(truth, split=given["split"], photos=given["photos"]), arguments
+        )
     else:
         decision = dm.register(gate, run_id, **arguments)
     if as_json:

@@ -12,6 +12,7 @@ from mlflow.entities.model_registry import ModelVersion
 
 from ..arguments import checks_arguments
 from ..errors import InputError, TrackingError, quote
+from ..inputs.files.names import ClassMapSource, read_class_map
 from ..inputs.files.photos import checked_folder
 from ..scoring.result import Result, Source
 from ..serving.flavors import CodePaths, FlavorSource, read_flavor
@@ -47,6 +48,7 @@ def register(
     flavor: FlavorSource | None = None,
     code_paths: CodePaths = (),
     flavor_options: Mapping[str, Any] | None = None,
+    class_map: ClassMapSource | None = None,
     photos: str | os.PathLike[str] | None = None,
 ) -> Decision:
     """Register `model` if its evaluation in the run `run_id` passes `gate`, and record that there.
@@ -62,7 +64,9 @@ def register(
             (corners in its pixels), `scores` and `labels`. Its file is copied into the model.
         code_paths: More files and packages to copy, which the function or the weights import.
         flavor_options: For Ultralytics' `predict`, Transformers' image processor or your
-            function: `{"imgsz": 1280}`.
+            function: `{"imgsz": 1280}`. By default, those that `evaluate_model` was given.
+        class_map: The truth's id or name for each of the model's labels, if the evaluation does
+            not show that.
         photos: The folder of the evaluation's images, on which the model must agree with it. By
             default, the one that was known when this machine logged the evaluation.
 
@@ -85,7 +89,8 @@ def register(
         raise InputError(f"leave_out is {quote(leave_out)}. Give patterns, such as ['optim*'].")
     how = read_flavor(flavor, code_paths, flavor_options)
     folder = None if photos is None else checked_folder(photos)
-    offer = Offer(model, how, [leave_out] if isinstance(leave_out, str) else [*leave_out], folder)
+    patterns = [leave_out] if isinstance(leave_out, str) else [*leave_out]
+    offer = Offer(model, how, patterns, folder, read_class_map(class_map))
     address = current_address(run_id)
     check_registry(address.tracking_uri, gate.name)
     open_runs.flush(run_id)
@@ -116,10 +121,10 @@ def register_result(
     candidate = Candidate(gate, result, source, run, registered)
     with ExitStack() as stack:
         entry, holder = Entry(candidate, offer, stack), holder_of(candidate)
-        if result.model.weights_digest not in ("", entry.weights_digest):
-            result.latency_ms = None  # It was measured on other weights.
+        if difference := entry.difference():
+            result.latency_ms = None  # It is another model's.
         checks = run_checks(gate, result, holder)
-        trial = entry.try_out() if all(check.passed for check in checks) else []
+        trial = entry.try_out(difference) if all(check.passed for check in checks) else []
         decision = _decision(candidate, checks + trial)
         if trial and entry.settings:
             decision = replace(decision, trial_passed=decision.passed)

@@ -1,5 +1,6 @@
 """What `evaluate` returns."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,11 +29,18 @@ class Source(NamedTuple):
 
 
 class ModelOrigin(NamedTuple):
-    """The model that `evaluate_model` has run. Whatever is not known is empty."""
+    """The model that `evaluate_model` has run. Whatever is not known is empty.
+
+    Attributes:
+        weights_digest: For an MLflow model that no gate has packaged, its own id.
+        options: Those of its flavor.
+    """
 
     name: str = ""
     model_id: str | None = None
     weights_digest: str = ""
+    flavor: str = ""
+    options: Mapping[str, Any] = {}
 
 
 class Result:

@@ -36,6 +36,8 @@ def as_batch(rows: Iterable[Any], class_names: Mapping[int, str]) -> list[dict[s
         if not (isinstance(row, Mapping) and {"scores", "labels"} <= row.keys()):
             given = examples(row) if isinstance(row, Mapping) else type(row).__name__
             raise InputError(f"The model answers with {given}, not boxes, scores and labels.")
+        if class_names:  # Then a label without a name is of no class, whichever has its number.
+            names |= {int(key): f"label {key}" for key in row["labels"] if key not in names}
         names |= names_in(row)
         found = {key: values for key, values in row.items() if key != "names"}
         for key in found.keys() & {"boxes", "scores", "labels", "keypoints"}:

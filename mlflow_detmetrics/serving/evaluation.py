@@ -22,7 +22,7 @@ from ..inputs.files.photos import PhotoFinder, checked_folder
 from ..inputs.reading import read_truth
 from ..scoring.evaluator import Evaluator
 from ..scoring.result import Result
-from ..shapes import shape_kind
+from ..shapes import ShapeKind, shape_kind
 from .answers import as_batch, everything_from, rows_in
 from .flavors import CodePaths, FlavorSource, read_flavor
 from .loading import loaded
@@ -91,9 +91,7 @@ def evaluate_model(
     shape.of(truth)
     with loaded(model, how) as (detector, origin):
         settings = Settings.of(detector.metadata.metadata)
-        if settings and settings.outputs and shape.key not in settings.outputs:
-            raise InputError(f"iou_type {iou_type!r} needs {shape.plural}, and the model has none.")
-        rows = _answers(detector, found, {shape.key: []})
+        rows = _answers(detector, found, shape)
         evaluator.update(as_batch(rows, settings.class_names if settings else {}))
         result = evaluator.compute()
         # Weights have no threshold of their own yet, so they are timed at the one they would get.
@@ -127,15 +125,18 @@ def _photos_of(truth: Truth) -> list[Photo]:
     return [(photo, image) for photo, image in found if photo]
 
 
-def _answers(detector: Any, photos: Sequence[Photo], nothing: Mapping[str, Any]) -> Iterator[Any]:
-    """One photo at a time, as a server gets them. `nothing` stands in where nothing is found."""
+def _answers(detector: Any, photos: Sequence[Photo], shape: ShapeKind) -> Iterator[Any]:
+    """One photo at a time, as a server gets them."""
     params = everything_from(detector)
     with progress_bar("Detecting", len(photos)) as advance:
         for photo, image in photos:
             row = _predict(detector, photo, as_labelled(photo, image), params)
             if isinstance(row, Mapping):
-                row = {**({} if len(row.get("scores", ())) else nothing), **row}
-                row["image_id"] = image.id
+                if shape.key not in row and len(row.get("scores", ())):
+                    raise InputError(
+                        f"iou_type {shape.name!r} needs {shape.plural}, and the model has none."
+                    )
+                row = {shape.key: [], **row, "image_id": image.id}
             yield row
             advance(1)
 

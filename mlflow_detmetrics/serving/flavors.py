@@ -6,15 +6,12 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..errors import InputError, examples, quote
-from ..scoring.result import Result
 
 FlavorSource = str | Callable[..., Any]
 CodePaths = Sequence[str | os.PathLike[str]]
@@ -26,7 +23,6 @@ TRAINING_STATE = (
     *("trainer_state.json", "training_args.bin"),
 )
 _LEFT_OUT = {"ultralytics": (), "transformers": TRAINING_STATE, RAW: ()}
-_ENOUGH_ROWS = 100_000
 _OUR_NAME = "mlflow_detmetrics"
 CURE = "Pass flavor (--flavor): 'ultralytics', 'transformers', or a function that loads them."
 _CHOICES = "Give 'ultralytics', 'transformers', or a function that loads the weights."
@@ -50,25 +46,13 @@ class Flavor:
 
     @property
     def leave_out(self) -> tuple[str, ...]:
-        return _LEFT_OUT.get(self.name, ())
+        """Hidden files, such as those of Git, can hold credentials."""
+        return () if self.name == RAW else (".*", *_LEFT_OUT.get(self.name, ()))
 
     @property
     def argument(self) -> str:
         """For `--flavor`, in any folder."""
         return f"{self.file}:{self.name.partition(':')[2]}" if self.file else self.name
-
-    def as_in(self, result: Result) -> "Flavor":
-        """With the option that `result` shows to have been used, unless one was chosen.
-
-        Ultralytics' validation gives some boxes a second class, and its `predict` never does.
-        """
-        found = result.predictions
-        if self.name != "ultralytics" or len(found.classes) < 2 or result.model.weights_digest:
-            return self
-        rows = np.flatnonzero(found.box_areas > 0)[:_ENOUGH_ROWS]
-        distinct = np.unique(np.vstack([found.image[rows], found.boxes[:, rows]]), axis=1)
-        chosen = {"like_validation": distinct.shape[1] < len(rows)}
-        return replace(self, options={**chosen, **self.options})
 
     def code(self) -> dict[str, Path]:
         """The files to copy, by their paths in the copy."""
@@ -95,10 +79,15 @@ def read_flavor(
     if module and is_installed(file):
         return Flavor(f"{module}:{function}", None, paths, options)
     copy = next((name for name, each in _files_of(paths) if each == file), file.name)
-    module = copy.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-    found = Flavor(f"{module}:{function}", file, paths, options)
+    dotted = copy.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+    found, top = Flavor(f"{dotted}:{function}", file, paths, options), module.partition(".")[0]
     if "/" not in copy:
-        _require_neighbours(file, found)
+        _require_neighbours(file, found, top)
+    elif module and dotted != module:
+        raise InputError(
+            f"code_paths would make {module} into {dotted}. Name {quote(top)} itself there, and "
+            "not a folder above it."
+        )
     return found
 
 
@@ -154,7 +143,7 @@ def _is_source(file: Path) -> bool:
     return file.suffix == ".py" and file.is_file()
 
 
-def _require_neighbours(file: Path, flavor: Flavor) -> None:
+def _require_neighbours(file: Path, flavor: Flavor, package: str) -> None:
     """What the file imports from beside it would else be missed only after the training."""
     try:
         statements = ast.parse(file.read_bytes(), file.name).body
@@ -164,6 +153,12 @@ def _require_neighbours(file: Path, flavor: Flavor) -> None:
     modules += [s.module or "" for s in statements if isinstance(s, ast.ImportFrom) and not s.level]
     copied = {path.partition("/")[0].removesuffix(".py") for path in flavor.code()}
     names = sorted({module.partition(".")[0] for module in modules} - copied - {_OUR_NAME})
+    is_relative = any(isinstance(each, ast.ImportFrom) and each.level for each in statements)
+    if is_relative or package in names:
+        raise InputError(
+            f"{file.name} imports from its package, which the model then needs too. Add the "
+            "package's folder to code_paths (--code-path)."
+        )
     beside = (path for name in names for path in (f"{name}.py", f"{name}/__init__.py"))
     if lacking := [path.partition("/")[0] for path in beside if (file.parent / path).is_file()]:
         raise InputError(

@@ -2,8 +2,23 @@
 
 from collections.abc import Mapping
 
-from ..data import Id
+from ..data import Id, Truth
+from ..errors import InputError, examples, quote
+from ..inputs.joining.classes import ClassMap, mapped_classes
 from ..scoring.result import Result
+
+
+def chosen_classes(result: Result, class_map: ClassMap | None) -> dict[int, Id]:
+    """By the user's word: given now, or to `evaluate_model`. Empty if there is none."""
+    if class_map is None:
+        return dict(result.predictions.class_map) if result.model.weights_digest else {}
+    known = mapped_classes(class_map, (), result.truth.class_finder).known()
+    if not known or not all(isinstance(label, int) for label in known):
+        raise InputError(
+            f"class_map is {quote(class_map)}. Map the model's labels, as numbers, to the truth's "
+            f"ids or names: {examples(result.truth.classes.labels)}."
+        )
+    return {int(label): result.truth.classes.ids[at] for label, at in known.items()}
 
 
 def classes_by_label(own_names: Mapping[int, str], result: Result) -> dict[int, Id]:
@@ -22,11 +37,12 @@ def classes_by_label(own_names: Mapping[int, str], result: Result) -> dict[int, 
     return by_name or {key: key for key in classes.ids if isinstance(key, int)}
 
 
-def names_to_serve(own_names: Mapping[int, str], result: Result) -> dict[int, str]:
-    """The truth's name for each label, and the model's own where the truth has none."""
-    classes, names = result.truth.classes, dict(own_names)
-    for label, key in classes_by_label(own_names, result).items():
-        name = classes.entries[classes.index.get(key)].name
-        if (name or isinstance(key, str)) and (label in own_names or not own_names):
-            names[label] = name or str(key)
-    return dict(sorted(names.items()))
+def names_in_truth(classes: Mapping[int, Id], truth: Truth) -> dict[int, str]:
+    """For each label whose class has a name."""
+    entries = {
+        label: truth.classes.entries[truth.classes.index.get(key)] for label, key in classes.items()
+    }
+    named = (
+        (label, each) for label, each in entries.items() if each.name or isinstance(each.id, str)
+    )
+    return {label: each.name or str(each.id) for label, each in named}

@@ -25,7 +25,7 @@ def loaded(model: Any, flavor: Flavor | None) -> Iterator[tuple[Any, ModelOrigin
     """MLflow's `PyFuncModel`. Its files last as long as the block."""
     if isinstance(model, mlflow.pyfunc.PyFuncModel) and flavor is None:
         name = f"models:/{model.model_id}" if model.model_id else ""
-        yield model, ModelOrigin(name, model.model_id, _weights_digest(model))
+        yield model, _origin(model, name, model.model_id)
         return
     if not isinstance(model, str | os.PathLike):
         raise InputError(f"model is {quote(model)}. Give an MLflow model's URI, or a path.")
@@ -41,7 +41,7 @@ def loaded(model: Any, flavor: Flavor | None) -> Iterator[tuple[Any, ModelOrigin
             name, model_id, found = Path(given).name, None, local_model(given, leave_out)
         detector = _load(_folder_of(found, flavor, stack), name)
         model_id = None if flavor else model_id  # With a flavor it is another model.
-        yield detector, ModelOrigin(name, model_id, _weights_digest(detector))
+        yield detector, _origin(detector, name, model_id)
 
 
 def _folder_of(model: Model, flavor: Flavor | None, stack: ExitStack) -> Path | None:
@@ -62,6 +62,9 @@ def _load(folder: Path | None, name: str) -> Any:
         raise InputError(f"The model {quote(name)} does not load. {cause}.") from error
 
 
-def _weights_digest(detector: Any) -> str:
-    settings = Settings.of(detector.metadata.metadata)
-    return settings.weights_digest if settings else ""
+def _origin(detector: Any, name: str, model_id: str | None) -> ModelOrigin:
+    if settings := Settings.of(detector.metadata.metadata):
+        return ModelOrigin(
+            name, model_id, settings.weights_digest, settings.flavor, settings.options
+        )
+    return ModelOrigin(name, model_id, detector.metadata.model_uuid or "unknown")

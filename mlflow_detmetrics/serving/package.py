@@ -1,5 +1,6 @@
 """Writes weights, the runtime and the user's code into a folder that MLflow loads."""
 
+import json
 import shutil
 import tempfile
 import warnings
@@ -15,19 +16,30 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import Array, Object, Property
 
+from ..data import Id
 from ..errors import InputError, examples
 from ..scoring.result import Result
 from ..tracking import keys
-from ..tracking.models import EVIDENCE_FOLDER, MLMODEL, Model, digest_of, local_model, mlmodel_in
+from ..tracking.models import (
+    EVIDENCE_FOLDER,
+    MLMODEL,
+    Model,
+    digest_of,
+    local_model,
+    mlmodel_in,
+    weights_digest,
+)
 from . import runtime
 from .flavors import Flavor
-from .labels import names_to_serve
+from .labels import names_in_truth
+from .options import judged_options
 from .requirements import Environment
 from .runtime.answers import ALWAYS
 from .runtime.settings import METADATA_KEY, USER_CODE, Settings
 from .trial import Trial, UnloadableError
 
 _DESCRIBING = MLMODEL, "requirements.txt", "conda.yaml", "python_env.yaml"
+_LOADER = "detmetrics_runtime_"
 _RUN_LENGTHS = Object([Property("size", Array(DataType.long)), Property("counts", DataType.string)])
 _OUTPUTS = {
     "boxes": Array(Array(DataType.double)),
@@ -46,18 +58,30 @@ class Package:
         settings: Until `complete`, only what is known without loading the weights.
     """
 
-    def __init__(self, model: Model, flavor: Flavor, score_threshold: float = 0.0) -> None:
-        self._weights, self._code = _weights_in(model), flavor.code()
+    def __init__(
+        self,
+        model: Model,
+        flavor: Flavor,
+        *,
+        judged_by: Result | None = None,
+        score_threshold: float = 0.0,
+        class_names: Mapping[int, str] | None = None,
+    ) -> None:
+        earlier = settings_in(mlmodel_in(model))
+        self._weights, self._code = _weights_in(model, earlier), flavor.code()
         assert self._weights.path is not None
+        digest = weights_digest(self._weights)
         self.settings = Settings(
             flavor=flavor.name,
             weights=self._weights.path.name if self._weights.path.is_file() else ".",
-            weights_digest=self._weights.digest,
-            options=dict(flavor.options),
+            weights_digest=digest,
+            options=judged_options(flavor.name, digest, judged_by, earlier) | {**flavor.options},
+            class_names=dict(class_names or {}),
             score_threshold=float(score_threshold),
         )
         # Not of the files: `MLmodel` has a fresh id and time whenever it is written.
-        self.digest = keys.digest(f"{self.settings} {digest_of(self._code)} {_loader_name()}", 64)
+        parts = asdict(self.settings), self._weights.digest, digest_of(self._code), _loader_name()
+        self.digest = keys.digest(json.dumps(parts, sort_keys=True), 64)
 
     def write(self, folder: Path) -> None:
         """Copy everything into `folder`, which then loads."""
@@ -69,8 +93,10 @@ class Package:
             raise InputError(f"The model cannot be packaged: {error}.") from None
         _describe(folder, self.settings, [])
 
-    def complete(self, folder: Path, trial: Trial, result: Result) -> Model:
-        """Add to `folder` what its `trial` has shown, and the names of the `result`'s classes."""
+    def complete(
+        self, folder: Path, trial: Trial, result: Result, classes: Mapping[int, Id]
+    ) -> Model:
+        """Add to `folder` what its `trial` has shown, and the names of the labels' `classes`."""
         environment, rows = Environment(), trial.rows
         if editable := environment.editable(trial.imported, folder):
             raise UnloadableError(
@@ -80,10 +106,12 @@ class Package:
         outputs = [*ALWAYS, *trial.shapes, *(key for row in rows for key in row)]
         if not (trial.class_names or any(row["scores"] for row in rows)):
             outputs.append(result.protocol.shape.key)  # A function has had nothing to show.
-        names_itself = trial.names_served and not trial.class_names
+        own = trial.class_names  # The truth may have classes that the weights lack.
+        names = names_in_truth(classes, result.truth)
+        names = own | {label: name for label, name in names.items() if label in own or not own}
         self.settings = replace(
             self.settings,
-            class_names={} if names_itself else names_to_serve(trial.class_names, result),
+            class_names=dict(sorted(names.items())),
             input_size=trial.input_size,
             outputs=list(dict.fromkeys(outputs)),
         )
@@ -114,12 +142,19 @@ def as_logged(model: Model, model_id: str | None, run_id: str | None) -> bytes |
     return yaml.safe_dump(mlmodel | facts).encode()
 
 
-def _weights_in(model: Model) -> Model:
+def flavor_of(model: Model, settings: Settings) -> Flavor:
+    """That of a local model which has been packaged before."""
+    code = sorted((model.path or Path()).joinpath(USER_CODE).glob("*"))
+    return Flavor(settings.flavor, None, tuple(code))
+
+
+def _weights_in(model: Model, settings: Settings | None) -> Model:
     """Without what an earlier registration has put around them."""
     assert model.path is not None
     own = {path for path in model.files if path.startswith(f"{EVIDENCE_FOLDER}/")}
-    if settings := settings_in(mlmodel_in(model)):
-        own |= {path for path in model.files if path in _DESCRIBING or path.startswith("code/")}
+    if settings:
+        code = f"{USER_CODE}/", f"code/{_LOADER}"
+        own |= {path for path in model.files if path in _DESCRIBING or path.startswith(code)}
     elif MLMODEL in model.files:
         raise InputError("That is an MLflow model already. Leave out flavor (--flavor).")
     own |= {"registered_model_meta"} & model.files.keys()  # MLflow adds it to a download.
@@ -175,4 +210,4 @@ def _runtime_files() -> dict[str, Path]:
 @cache
 def _loader_name() -> str:
     """Of two models whose loaders had one name, the second would run the first one's code."""
-    return f"detmetrics_runtime_{digest_of(_runtime_files())[:12]}"
+    return _LOADER + digest_of(_runtime_files())[:12]

@@ -54,9 +54,9 @@ class Sample:
                 break
         if not self.photos:
             sizes = ((each.width, each.height) for each in result.truth.images)
-            size = next((each for each in sizes if 0 < each[0] * each[1] < 1e7), (640, 480))
+            usual = next((each for each in sizes if 0 < each[0] * each[1] < 1e7), (640, 480))
             self.photos = [scratch / "blank.bmp"]
-            Image.new("RGB", size, _GREY).save(self.photos[0])
+            Image.new("RGB", usual, _GREY).save(self.photos[0])
 
     def __len__(self) -> int:
         return len(self._images)

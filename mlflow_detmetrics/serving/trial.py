@@ -7,12 +7,12 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from ..data.file_names import without_location
 from ..display import printable
 from ..tracking.client.address import without_credentials
 from .answers import LOWEST_THRESHOLD, names_in
@@ -96,8 +96,10 @@ def _run(arguments: list[str], log: Path, environment: dict[str, str]) -> str:
 
 
 def _without_folders(error: str) -> str:
-    words = re.split(r"""([\s'"()]+)""", " ".join(without_credentials(error, "").split()))
-    return "".join(map(without_location, words))[:400].rstrip(".")
+    """Up to its first path or link. Nothing tells where one ends, since folders can have spaces."""
+    words = without_credentials(error, "").split()
+    kept = list(takewhile(lambda word: not {*"/\\"} & {*word}, words))
+    return " ".join(kept)[:400].rstrip(".:,") + " (see the warning)" * (len(kept) < len(words))
 
 
 def _environment(*, on_cpu: bool) -> dict[str, str]:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import yaml
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.utils.models import get_model_name_and_version
 
 from ..errors import InputError, quote
 from .client.address import public_uri
@@ -25,7 +26,6 @@ MLMODEL = "MLmodel"
 EVIDENCE_FOLDER = "detmetrics"
 
 _LOGGED = re.compile(r"models:/(m-\w+)/?")
-_REGISTERED = re.compile(r"models:/([^/]+)(?:@([\w-]+)|/(\d+))/?")
 
 
 class Model(NamedTuple):
@@ -73,10 +73,9 @@ def fetched(client: MlflowClient, model: Model, leave_out: Sequence[str] = ()) -
 def pinned(client: MlflowClient, uri: str) -> tuple[str, str | None]:
     """`uri` by its version, since an alias can move, and the id of its logged model, if any."""
     with _finding(uri):
-        if registered := _REGISTERED.fullmatch(uri):
-            name, alias, number = registered.groups()
-            by_alias, by_number = client.get_model_version_by_alias, client.get_model_version
-            version = by_alias(name, alias) if alias else by_number(name, number)
+        if uri.startswith("models:/") and not _LOGGED.fullmatch(uri):
+            name, number = get_model_name_and_version(client, uri)
+            version = client.get_model_version(name, number)
             uri, source = f"models:/{name}/{version.version}", version.model_id or version.source
         else:
             source = _resolved(client, uri)
@@ -113,6 +112,12 @@ def digest_of(files: Mapping[str, Path]) -> str:
             while block := content.read(1 << 20):
                 digest.update(block)
     return digest.hexdigest()
+
+
+def weights_digest(model: Model) -> str:
+    """Of its largest file, so that whatever else is left out of a folder does not matter."""
+    largest = max(model.files.values(), key=lambda file: file.stat().st_size, default=None)
+    return digest_of({"": largest}) if largest else ""
 
 
 def mlmodel_in(model: Model, client: MlflowClient | None = None) -> dict[str, Any]:

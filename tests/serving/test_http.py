@@ -45,7 +45,7 @@ def url(tmp_path_factory):
     (code := folder / "stateful.py").write_text(STATEFUL)
     package = Package(local_model(code), read_flavor(f"{code}:load"), score_threshold=0.5)
     package.write(model := folder / "model")
-    package.complete(model, try_model(model, [], []), a_result())
+    package.complete(model, try_model(model, [], []), a_result(), {1: 1})
     with served(str(model)) as url:
         yield url
 

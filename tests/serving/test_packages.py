@@ -136,7 +136,7 @@ def test_code_that_only_this_machine_has_fails_the_gate(store, monkeypatch, tmp_
     ("body", "reason"),
     [
         (
-            "raise OSError(weights + ' https://me:secret@host/a?key=secret')",
+            "raise OSError(f'[{weights}] /a secret/b https://me:secret@host/a?key=secret')",
             "does not load. OSError",
         ),
         ("import os; os._exit(7)", "Its process ended with status 7"),
@@ -185,6 +185,8 @@ if __name__ == "__main__":
         ({"flavor": lambda weights: None}, "cannot be imported"),
         ({"flavor": "absent:load"}, "is not found from this folder"),
         ({"flavor": "needy:load"}, "needy.py imports 'model.py' from its folder"),
+        ({"flavor": "src.project.flavor:load"}, "flavor.py imports from its package"),
+        ({"flavor": "needy:load", "code_paths": ["."]}, "Name 'needy' itself there"),
         ({"flavor": "broken.py:load"}, "cannot be imported: "),
         (
             {"flavor": "ultralytics", "code_paths": ["absent.py"]},
@@ -195,6 +197,8 @@ if __name__ == "__main__":
 )
 def test_a_mistaken_flavor_is_refused_before_training(store, options, message):
     write(needy="import os, model", model="", broken="def load(")
+    Path("src/project").mkdir(parents=True)
+    write(**{"src/project/flavor": "from . import model"})
     with pytest.raises(dm.InputError, match=message):
         dm.autolog(register=GATE, **options)
     with pytest.raises(dm.InputError, match=message):
@@ -225,3 +229,39 @@ def test_other_back_ends_take_the_model_and_give_it_back(request, streets, caplo
     dm.log(again, prefix="test")
     dm.finish()
     assert [each for each in caplog.records if each.name.startswith("mlflow_detmetrics")] == []
+
+
+def test_a_new_package_keeps_the_options_and_files_and_takes_the_gates_threshold(store):
+    Path("weights/code").mkdir(parents=True)
+    for name in ("weights/code/layers.txt", "weights/.token", "weights/big.bin"):
+        Path(name).write_text(name)
+    write(flavor=FROM_MODEL, model="SIDE = 1")
+    how = {"code_paths": ["model.py"], "weights": "weights", "flavor_options": {"height": 7}}
+    assert register(store, "flavor:load", **how).passed
+    gate = dm.Gate("detector", score_threshold=0.8)
+    assert register(store, None, gate, weights="models:/detector/1").version == 2
+    model = mlflow.pyfunc.load_model("models:/detector/2")
+    assert model.metadata.get_params_schema().params[0].default == 0.8
+    assert model.predict(BLANK, {"score_threshold": None})["boxes"][0] == [[0, 0, 1, 7]]
+    folder = Path(mlflow.artifacts.download_artifacts("models:/detector/2"))
+    assert ((folder / "code/layers.txt").exists(), (folder / ".token").exists()) == (True, False)
+
+
+def test_a_pickle_finds_the_classes_of_the_training_script(store):
+    write(
+        train="""
+import pickle
+
+class Net:
+    def __call__(self, image):
+        return {"boxes": [], "scores": [], "labels": []}
+
+def load(weights):
+    return pickle.load(open(weights, "rb"))
+
+if __name__ == "__main__":
+    pickle.dump(Net(), open("net.pickle", "wb"))
+"""
+    )
+    subprocess.run([sys.executable, "train.py"], check=True)
+    assert register(store, "train:load", weights="net.pickle").trial_passed

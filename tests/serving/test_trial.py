@@ -25,6 +25,7 @@ def load(weights, side=640, shift=0, masks=None):
         found = detect(image)
         found["boxes"] = found["boxes"] * side / 640
         found["labels"] = found["labels"] + shift
+        found["names"] = ["ABCDEFG"[label] for label in found["labels"]]
         if masks is not None:
             found["masks"] = np.zeros((len(found["boxes"]), image.height, image.width), bool)
             corners = found["boxes"].clip(0).astype(int)
@@ -124,3 +125,31 @@ def test_a_guessed_flavor_gives_way_to_raw_weights_unless_the_champion_serves(st
     assert "failed, and is not registered" in train("bad:load")
     assert "These are raw weights" in train("good:load", flavor="raw")
     assert versions(store) == [1, 2, 3]
+
+
+def test_the_gate_knows_which_model_was_evaluated(store, streets, wrapper):
+    options = {"flavor_options": {"side": 620}, **wrapper}
+    run_id = a_run(store, streets.evaluate(weights := weights_of(), **options))
+    other = weights_of(0.3, name="other.json")
+    for model, how, reason in [
+        (other, {}, "other weights"),
+        (other, options, "other weights"),
+        (weights, options | {"flavor_options": {"side": 640}}, "another flavor or other flavor_"),
+    ]:
+        decision = dm.register(GATE, run_id, model, **how)
+        assert (decision.passed, versions(store)) == (False, [])
+        assert decision.reasons[0].startswith(f"The evaluation is of {reason}")
+
+    assert dm.register(GATE, run_id, weights, **wrapper).passed
+    again = dm.evaluate_model("models:/detector/latest", streets.truth)
+    assert (again.summary, again.model.name) == (dm.load(run_id).summary, "models:/detector/1")
+
+
+def test_labels_that_a_map_left_out_stay_out(store, streets):
+    result = streets.evaluate(weights := weights_of(), class_map={0: "car", 1: "car"})
+    assert dm.register(GATE, dm.log(result), weights, flavor=FLAVOR).trial_passed
+    from_one = [row | {"id": row["id"] - 10} for row in streets.coco["categories"]]
+    rows = [row | {"category_id": row["category_id"] - 10} for row in streets.coco["annotations"]]
+    truth = streets.coco | {"categories": from_one, "annotations": rows}
+    again = dm.evaluate_model("models:/detector/1", truth, photos=streets.photos)
+    assert (len(again.predictions), again.summary) == (len(result.predictions), result.summary)

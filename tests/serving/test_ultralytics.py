@@ -145,3 +145,15 @@ def test_the_manuals_page_from_loading_to_promoting(project):
             printed += subprocess.check_output(code, shell=True, text=True)
     assert '{"predictions": [{"boxes": [' in printed
     assert "Registered as version 2" in printed
+
+
+def test_names_are_not_given_by_ids_that_are_not_the_models(project):
+    box = {"image_id": 1, "category_id": 2, "bbox": [0, 0, 9, 9]}
+    classes = [{"id": 1, "name": "rouge"}, {"id": 2, "name": "bleu"}]
+    truth = {"images": [{"id": 1}], "categories": classes, "annotations": [box]}
+    run_id = dm.log(dm.evaluate(truth, [box | {"score": 1}]))
+    arguments = dm.Gate("french"), run_id, project.folder / "detect.onnx"
+    assert "pass class_map" in dm.register(*arguments, flavor="ultralytics").reasons[0]
+    assert dm.register(*arguments, flavor="ultralytics", class_map=["rouge", "bleu"]).passed
+    settings = mlflow.models.get_model_info("models:/french/1").metadata["detmetrics"]
+    assert settings["class_names"] == {0: "rouge", 1: "bleu"}

@@ -21,7 +21,7 @@ def class_index(
     """Finds the position among the truth's classes of each of the detections' class ids."""
     own, classes = annotations.classes, finder.classes
     if class_map is not None:
-        return _mapped(class_map, own or (), finder)
+        return mapped_classes(class_map, own or (), finder)
     if own is None and not isinstance(annotations.class_ids, np.ndarray):
         ids = distinct_ids(annotations.class_ids)
         own = [ClassInfo(key, _name_in(key, classes)) for key in ids]
@@ -68,7 +68,7 @@ def _name_in(key: Id, classes: Classes) -> str:
     return key if isinstance(key, str) and classes.index.get(key) == UNKNOWN else ""
 
 
-def _mapped(class_map: ClassMap, own: Sequence[ClassInfo], finder: ClassFinder) -> IdIndex:
+def mapped_classes(class_map: ClassMap, own: Sequence[ClassInfo], finder: ClassFinder) -> IdIndex:
     """Its keys are the source's `own` ids or names, and its values the truth's."""
     pairs = dict(class_map if isinstance(class_map, Mapping) else enumerate(class_map))
     texts = [target for target in pairs.values() if isinstance(target, str)]

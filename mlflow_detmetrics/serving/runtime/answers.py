@@ -28,14 +28,14 @@ def answer(
     order = np.argsort(-scores, kind="stable")
     kept = order[(is_sound & (scores >= threshold))[order]].tolist()
     ids = labels[kept].astype(np.int64).tolist()
-    names = [class_names.get(label, str(label)) for label in ids]
     row = {"boxes": boxes[kept].tolist(), "scores": scores[kept].tolist(), "labels": ids}
-    row["names"] = names
+    row["names"] = list(map(str, ids))
     for key, convert in (("names", _name), ("masks", _run_lengths), ("keypoints", _pose)):
         if (column := found.get(key)) is not None:
             if len(column) != count:
                 raise UnusableModelError(f"The detector has {count} scores, {len(column)} {key}.")
             row[key] = [convert(column[at], size) for at in kept]
+    row["names"] = list(map(class_names.get, ids, row["names"]))
     return row
 
 

@@ -39,17 +39,18 @@ class Detector:
         load = BUILT_IN.get(settings.flavor) or partial(FunctionModel, settings.flavor)
         with self._code.importable():
             self.loaded = load(folder.absolute() / settings.weights, **settings.options)
-        self.class_names = settings.class_names or self.loaded.class_names
+        self.class_names = self.loaded.class_names | settings.class_names
         # Frameworks keep a call's threshold and image in the model, so two calls would mix.
         self._lock = threading.Lock()
 
     def predict(self, data: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
-        threshold = (params or {}).get("score_threshold", self._settings.score_threshold)
+        if (threshold := (params or {}).get("score_threshold")) is None:
+            threshold = self._settings.score_threshold
         if math.isnan(threshold):
             raise BadRequestError("score_threshold is NaN. Give a number.")
         rows = [self._row(image, threshold) for image in images_in(data)]
-        found = dict.fromkeys([*ALWAYS, *self.loaded.shapes, *(key for row in rows for key in row)])
-        keys = self._settings.outputs or found
+        declared = self._settings.outputs or [*ALWAYS, *self.loaded.shapes]
+        keys = dict.fromkeys([*declared, *(key for row in rows for key in row)])
         columns = {key: [row.get(key, []) for row in rows] for key in keys}
         return pd.DataFrame(columns, data.index if len(data) == len(rows) else None, dtype=object)
 

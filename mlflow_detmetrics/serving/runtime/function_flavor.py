@@ -19,7 +19,12 @@ class FunctionModel:
 
     def __init__(self, function: str, weights: Path, /, **options: Any) -> None:
         module, _, name = function.partition(":")
-        self._detect = getattr(import_module(module), name)(str(weights), **options)
+        script, main = import_module(module), sys.modules["__main__"]
+        sys.modules["__main__"] = script  # Where a pickle looks for a training script's classes.
+        try:
+            self._detect = getattr(script, name)(str(weights), **options)
+        finally:
+            sys.modules["__main__"] = main
         self.class_names: dict[int, str] = {}
         if not callable(self._detect):
             raise UnusableModelError(

@@ -53,7 +53,7 @@ def opened(given: Any) -> Image.Image:
     if not isinstance(given, Image.Image):
         raise BadRequestError(
             f"is a {type(given).__name__}. Send bytes or base64 or, in Python, a PIL image, a "
-            "pathlib.Path, or an RGB array of uint8 with the shape (height, width, 3)"
+            "pathlib.Path, or an RGB array of uint8 (height, width, 3), in a list of images"
         )
     width, height = given.size
     if width * height > MOST_PIXELS or max(given.size) > MOST_ELONGATED * min(given.size):

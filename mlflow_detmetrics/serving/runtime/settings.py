@@ -16,7 +16,7 @@ class Settings:
         flavor: `ultralytics`, `transformers` or `module:function`.
         weights: Their file in the model's folder, or `.` if they are that folder.
         options: For the flavor's loader.
-        outputs: The columns of an answer. Empty for whichever the detector has.
+        outputs: The columns of every answer. Empty until the detector has been tried.
     """
 
     format: int = 1

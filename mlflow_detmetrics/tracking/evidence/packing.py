@@ -57,6 +57,8 @@ class _ModelFacts(msgspec.Struct, omit_defaults=True):
     class_map: dict[int, Id] = {}
     latency_ms: float | None = None
     weights_digest: str = ""
+    flavor: str = ""
+    options: dict[str, Any] = {}
 
 
 class _PredictionsContents(msgspec.Struct):
@@ -82,7 +84,8 @@ def pack_evidence(result: Result, *, for_ranking: bool = False) -> Evidence:
         _TruthContents(images, [truth.classes.ids[at] for at in used]),
         _columns(truth, shape) | {"label": label, "area": truth.stated_area} | flags,
     )
-    facts = _ModelFacts(dict(predictions.class_map), result.latency_ms, result.model.weights_digest)
+    *_, digest, flavor, options = result.model
+    facts = _ModelFacts(dict(predictions.class_map), result.latency_ms, digest, flavor, {**options})
     contents = _PredictionsContents(
         truth_checksum=checksum(truth_file),
         truth_origin="the truth" if for_ranking else without_location(truth.origin),
@@ -166,7 +169,7 @@ def _result(truth_members: Mapping[str, bytes], members: Mapping[str, bytes]) ->
     found = replace(found, notes=notes, box_format=contents.box_format, class_map=facts.class_map)
     result = Result(truth, found, protocol)
     result.latency_ms = facts.latency_ms
-    result.model = ModelOrigin(weights_digest=facts.weights_digest)
+    result.model = ModelOrigin("", None, facts.weights_digest, facts.flavor, facts.options)
     return result
 
 
