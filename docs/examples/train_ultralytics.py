@@ -55,4 +55,4 @@ if __name__ == "__main__":
     Path("small.yaml").write_text(yaml.safe_dump(NETWORK))
     quickly = {"optimizer": "AdamW", "lr0": 0.01, "warmup_epochs": 0, "nbs": 4, "plots": False}
     model = YOLO("small.yaml", task="detect")
-    model.train(data=data, epochs=8, imgsz=128, batch=4, save_dir="training", **quickly)
+    model.train(data=data, epochs=16, imgsz=128, batch=4, save_dir="training", **quickly)

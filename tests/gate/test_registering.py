@@ -9,6 +9,7 @@ import mlflow
 import pytest
 
 import mlflow_detmetrics as dm
+from mlflow_detmetrics.gate.entry import Offer
 from mlflow_detmetrics.gate.registering import register_result
 from mlflow_detmetrics.tracking.client.address import Address
 from mlflow_detmetrics.tracking.client.store import connected
@@ -48,7 +49,9 @@ def test_weights_from_any_place_are_registered_and_download(any_store, tmp_path)
     mlflow.set_tracking_uri(f"sqlite:///{tmp_path / 'unused.db'}")
     with connected(Address(tracking_uri=client.tracking_uri)) as own:
         result = load_from(own, *read_history(own, run_id, "val"), "last")
-        decisions = [register_result(own, gate, result, result.source, each) for each in models]
+        decisions = [
+            register_result(own, gate, result, result.source, Offer(each)) for each in models
+        ]
     assert not (tmp_path / "unused.db").exists()
 
     mlflow.set_tracking_uri(client.tracking_uri)

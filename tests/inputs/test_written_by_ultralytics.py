@@ -13,7 +13,7 @@ from tests.support.label_files import SIZE, scene_of, write
 pytestmark = pytest.mark.skipif(not find_spec("ultralytics"), reason="needs Ultralytics")
 
 WRITERS = """
-import json, types, numpy, torch
+import json, numpy, torch
 from ultralytics.engine.results import Results
 from ultralytics.models.yolo.detect import DetectionValidator
 
@@ -30,9 +30,10 @@ for task, shapes in {
     result.save_txt(f"{task}/labels/007.txt", save_conf=True)
     result.save_txt(f"{task}-unscored/labels/007.txt")
 
-validator = types.SimpleNamespace(jdict=[], class_map=[1, 2], is_lvis=False, is_coco=False)
+validator = DetectionValidator()
+validator.jdict, validator.class_map = [], [1, 2]
 found = {"bboxes": boxes[:, :4], "conf": boxes[:, 4], "cls": boxes[:, 5]}
-DetectionValidator.pred_to_json(validator, found, {"im_file": "images/007.jpg"})
+validator.pred_to_json(found, {"im_file": "images/007.jpg"})
 with open("predictions.json", "w") as file:
     json.dump(validator.jdict, file)
 """

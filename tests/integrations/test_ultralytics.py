@@ -82,7 +82,7 @@ def steps(project, job, key):
 
 
 def test_the_example_learns_and_logs_each_epoch(example):
-    assert steps(example, "example", "val/mAP") == list(range(8))
+    assert steps(example, "example", "val/mAP") == list(range(16))
     assert example.curve("example", "val/mAP_50")[-1][1] > 0.2
 
 
@@ -322,9 +322,9 @@ def test_a_type_that_the_task_lacks_is_declined_once(project):
     assert project.runs("no-masks") == []
 
 
-def test_a_gate_on_masks_registers_with_the_masks_numbers(project):
+def test_a_gate_on_masks_registers_with_the_numbers_of_whole_masks(project):
     truth = with_shapes(project.truth("a", "b"))
-    closing = project.predictions("gated-masks", 1, truth)
+    closing = project.predictions("whole-masks", 0, truth)
     masks = summary_of(truth, closing, "segm")["mAP"]
     assert masks != pytest.approx(pycocotools(truth, closing)["mAP"], abs=1e-3)
     assert judged(project.client, "masks") == (0, pytest.approx(masks, abs=1e-9))

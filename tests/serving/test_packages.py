@@ -226,7 +226,8 @@ def test_other_back_ends_take_the_model_and_give_it_back(request, streets, caplo
     assert dm.register(gate, dm.log(result), weights, flavor=FLAVOR).alias_moved
     again = dm.evaluate_model(f"models:/{gate.name}@champion", streets.truth)
     assert again.summary == result.summary
-    dm.log(again, prefix="test")
+    dm.finish()
+    dm.log(again)
     dm.finish()
     assert [each for each in caplog.records if each.name.startswith("mlflow_detmetrics")] == []
 

@@ -146,10 +146,13 @@ def test_the_gate_knows_which_model_was_evaluated(store, streets, wrapper):
 
 
 def test_labels_that_a_map_left_out_stay_out(store, streets):
-    result = streets.evaluate(weights := weights_of(), class_map={0: "car", 1: "car"})
-    assert dm.register(GATE, dm.log(result), weights, flavor=FLAVOR).trial_passed
-    from_one = [row | {"id": row["id"] - 10} for row in streets.coco["categories"]]
+    """The model's label 2 must not pass for the truth's id 2."""
+    classes = [{"id": 1, "name": "person"}, {"id": 2, "name": "car"}]
     rows = [row | {"category_id": row["category_id"] - 10} for row in streets.coco["annotations"]]
-    truth = streets.coco | {"categories": from_one, "annotations": rows}
-    again = dm.evaluate_model("models:/detector/1", truth, photos=streets.photos)
+    rows = [row for row in rows if row["category_id"] < 3]
+    coco = streets.coco | {"categories": classes, "annotations": rows}
+    truth = dm.read_truth(coco, photos=streets.photos)
+    result = dm.evaluate_model(weights_of(), truth, flavor=FLAVOR, class_map={0: 1, 1: 2})
+    assert dm.register(GATE, dm.log(result), weights_of(), flavor=FLAVOR).trial_passed
+    again = dm.evaluate_model("models:/detector/1", truth)
     assert (len(again.predictions), again.summary) == (len(result.predictions), result.summary)

@@ -21,6 +21,7 @@ from pycocotools import mask as mask_api
 from ultralytics import RTDETR, YOLO, settings
 from ultralytics.engine.validator import BaseValidator
 from ultralytics.models.yolo.detect import DetectionTrainer, DetectionValidator
+from ultralytics.utils.callbacks import mlflow as mlflow_callback
 
 import mlflow_detmetrics as dm
 
@@ -229,7 +230,10 @@ def validations():
         validate()
     with job("gated-masks"):
         dm.autolog(register=dm.Gate("masks", prefix="val/segm", at_least={"mAP": 0.001}))
-        segmenter().train(**OUTLINES, epochs=1)
+        segmenter().train(**OUTLINES, epochs=1, save_dir="gated-masks")
+    with job("whole-masks"):
+        dm.autolog(disable=True)
+        YOLO("gated-masks/weights/best.pt").val(**OUTLINES, save_txt=True)
     with job("disabled"):
         dm.autolog(disable=True)
         validate()
@@ -238,6 +242,7 @@ def validations():
 if __name__ == "__main__":
     Path("seen").mkdir()
     untouched = BaseValidator.__call__, DetectionTrainer.train, DetectionTrainer.run_callbacks
+    mlflow_callback.TESTS_RUNNING = False  # numpy imports pytest, which Ultralytics takes for that.
     keep_predictions()
     trainings()
     validations()
