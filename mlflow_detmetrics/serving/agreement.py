@@ -16,7 +16,8 @@ from ..shapes.box import intersection, iou
 _MOST_DETECTIONS = 1000  # In one photo, since all pairs are measured.
 _SAME_OBJECT = 0.7
 _STANDARD = 0.6, 0.85  # The least and the most that any model is held to.
-_CHANCE = 0.3  # By how much one photo can fall short of the standard.
+_CHANCE = 0.6  # The share by which one photo can fall short of the standard.
+_FAINT = 0.01  # Detections that score less come and go with the least change.
 
 
 class Found(NamedTuple):
@@ -50,7 +51,7 @@ def agreement(
 
 def least_agreement(with_itself: float, photos: int) -> float:
     """What a model must reach with its evidence. docs/serving.md has the calibration."""
-    return float(np.clip(with_itself, *_STANDARD) * (1 - _CHANCE / np.sqrt(photos)))
+    return float(np.clip(with_itself, *_STANDARD) * (1 - _CHANCE / photos**0.75))
 
 
 def _credits(
@@ -63,7 +64,7 @@ def _credits(
         ratio = np.minimum(weights, others) / np.maximum(weights, others).clip(1e-300)
         likeness = _overlaps(own, other) * ratio * (own.labels[:, None] == other.labels)
         credits = np.stack([weights[:, 0], likeness.max(axis=1, initial=0)])
-        columns.append(credits[:, _leads(own)])
+        columns.append(credits[:, _leads(own) & (credits[0] >= _FAINT)])
     table = np.hstack(columns)
     return table[:, np.argsort(-table[0], kind="stable")[:count]]
 

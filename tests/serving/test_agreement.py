@@ -50,3 +50,8 @@ def test_other_classes_scores_or_places_do(seed):
     wider = [each._replace(boxes=each.boxes * [[1], [1], [1], [4]]) for each in first]
     assert between(first, wider) == pytest.approx(0.25)
     assert between(first, [each.highest(2) for each in first]) == 0
+
+
+def test_a_faint_detection_that_one_side_lacks_is_no_disagreement():
+    faint = Found(np.array([[0.0], [0], [9], [9]]), np.array([0.0012]), np.array([0]))
+    assert between([faint], [faint.highest(1)]) == 1
