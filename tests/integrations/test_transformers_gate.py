@@ -1,3 +1,4 @@
+import json
 from unittest import mock
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 import mlflow_detmetrics as dm
 from mlflow_detmetrics.integrations import registration
 from tests.integrations.registry import download, judged, run_as_printed, versions
-from tests.integrations.trainers import a_trainer, torch, transformers
+from tests.integrations.trainers import SIZE, a_trainer, torch, transformers
 from tests.tracking.runs import history, only_run, warnings_in
 
 GATE = dm.Gate("pets")
@@ -68,6 +69,13 @@ def test_the_printed_command_leaves_out_the_optimisers_state_too(store, caplog):
     done = run_as_printed(warnings_in(caplog)[-1])
     assert done.returncode == 0, done.stderr
     assert {file.name for file in download(store).glob("*.*")} == SERVABLE
+
+
+def test_of_two_processors_of_one_size_the_one_that_validation_calls_is_saved(store):
+    unused = transformers.DetrImageProcessor(size=SIZE, do_normalize=False)
+    a_trainer().train()
+    saved = json.loads((download(store) / "preprocessor_config.json").read_text())
+    assert (saved["do_normalize"], unused.do_normalize) == (True, False)
 
 
 class Averaging(transformers.TrainerCallback):

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
+from transformers.image_processing_utils import BaseImageProcessor
 
 from ...serving.runtime.transformers_flavor import PROCESSOR_FILES
+from ..wrapping import Method, wrap
 
 
 class Preprocessing(NamedTuple):
@@ -43,16 +45,30 @@ def serving_options(trainer: Any, checkpoint: Path, seen: Preprocessing | None) 
     if any((checkpoint / name).is_file() for name in PROCESSOR_FILES):
         if not seen.is_by(trainer.processing_class):
             return {}
-    elif len(fitting := [each for each in _live_processors() if seen.is_by(each)]) == 1:
-        fitting[0].save_pretrained(checkpoint)
+    else:  # Many scripts use theirs in a transform, and the Trainer has none.
+        found = _called_by_validation(trainer) or _alive()
+        distinct = {each.to_json_string(): each for each in found}.values()
+        if len(fitting := [each for each in distinct if seen.is_by(each)]) == 1:
+            fitting[0].save_pretrained(checkpoint)
     options = {} if seen.has_pixel_mask else {"pixel_mask": False}
     return {"flavor": "transformers", "flavor_options": options}
 
 
-def _live_processors() -> list[Any]:
-    """The distinct ones. Many scripts use theirs in a transform, and the Trainer has none."""
-    from transformers.image_processing_utils import BaseImageProcessor
+def _called_by_validation(trainer: Any) -> list[Any]:
+    """The processors that one validation image goes through, as it is loaded and collated."""
+    called, given = [], trainer.eval_dataset
 
+    def note(original: Method, processor: Any, *args: Any, **kwargs: Any) -> Any:
+        called.append(processor)
+        return original(processor, *args, **kwargs)
+
+    dataset = next(iter(given.values())) if isinstance(given, dict) else given
+    with wrap(BaseImageProcessor, "__call__", note), suppress(Exception):
+        trainer.data_collator([next(iter(dataset))])
+    return called
+
+
+def _alive() -> list[Any]:
+    """Every processor in the process, for images that were processed before training."""
     gc.collect()
-    found = (each for each in gc.get_objects() if BaseImageProcessor in type(each).__mro__)
-    return list({each.to_json_string(): each for each in found}.values())
+    return [each for each in gc.get_objects() if BaseImageProcessor in type(each).__mro__]
