@@ -3,6 +3,8 @@ from .analysis.comparison.differences import Comparison as Comparison
 from .analysis.error_breakdown import error_breakdown as error_breakdown
 from .analysis.images import per_image as per_image
 from .analysis.images import worst_images as worst_images
+from .analysis.label_issues import label_issues as label_issues
+from .analysis.matches import matches as matches
 from .analysis.operating_point import OperatingPoint as OperatingPoint
 from .analysis.operating_point import operating_point as operating_point
 from .analysis.slices import slices as slices
@@ -43,6 +45,7 @@ from .scoring.evaluate import evaluate as evaluate
 from .scoring.evaluator import Evaluator as Evaluator
 from .scoring.result import Result as Result
 from .serving.evaluation import evaluate_model as evaluate_model
+from .tracking.comparing import changed_images as changed_images
 from .tracking.comparing import compare as compare
 from .tracking.findings import Findings as Findings
 from .tracking.loading import load as load

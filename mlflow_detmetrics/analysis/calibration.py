@@ -1,14 +1,19 @@
 """Whether scores can be read as probabilities."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ..arguments import check_number, checks_arguments
 from ..arrays import Array, FloatArray, IntArray, defined, ratio
+from ..display import cell
+from ..display.frames import frame_of, table_html
 from ..engine.options import checked_iou
 from ..errors import InputError
 from ..scoring.result import Result
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class Calibration(NamedTuple):
@@ -29,6 +34,14 @@ class Calibration(NamedTuple):
     detections: IntArray
     mean_score: FloatArray
     precision: FloatArray
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each bin, whose scores run from `low` to `high`."""
+        columns = {name: getattr(self, name) for name in ("detections", "mean_score", "precision")}
+        return frame_of({"low": self.edges[:-1], "high": self.edges[1:], **columns})
+
+    def _repr_html_(self) -> str:
+        return table_html(self, f"Expected calibration error {cell(self.error)}")
 
 
 def has_probabilities(result: Result) -> bool:

@@ -1,27 +1,29 @@
 """The detector at one score threshold: its confusion matrix, precision, recall and F-score."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import isfinite
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..arguments import checks_arguments
-from ..arrays import Array, BoolArray, IntArray, defined, ratio
-from ..data import Classes
+from ..arrays import Array, FloatArray, IntArray, defined, ratio
+from ..data import Classes, Predictions
+from ..data.file_names import composed
+from ..display import cell
+from ..display.frames import frame_by_key, table_html
 from ..engine.options import checked_iou
-from ..engine.scene import Assignment, Scene
-from ..errors import InputError, quote
+from ..errors import InputError, hint, quote
 from ..scoring.result import Result
+from .outcomes import Outcomes
 from .sweep import ScoreCurve, ScoreSweep, rates
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
-class Outcomes(NamedTuple):
-    """What became of the detections that are `kept`, and `(G,)` which objects they `missed`."""
-
-    kept: Assignment
-    missed: BoolArray
+ScoreThreshold = float | Mapping[str, float] | None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -30,6 +32,7 @@ class OperatingPoint:
 
     Attributes:
         score_threshold: Detections at or above it are kept. None if there are no detections.
+        class_thresholds: By name, the classes that were given a threshold of their own instead.
         precision, recall, f_score: Pooled over the classes.
         accuracy: The diagonal's share of the confusion matrix.
         per_class: For each class name: `TP`, `FP`, `FN`, `TN`, `precision`, `recall`, `f_score`
@@ -41,16 +44,21 @@ class OperatingPoint:
     iou: float
     beta: float
     score_threshold: float | None
+    class_thresholds: dict[str, float]
     precision: float | None
     recall: float | None
     f_score: float | None
     accuracy: float | None
     per_class: dict[str, dict[str, Any]]
     confusion_matrix: IntArray
-    classes: Classes
+    predictions: Predictions
     curve: ScoreCurve
     sweep: ScoreSweep
     outcomes: Outcomes
+
+    @property
+    def classes(self) -> Classes:
+        return self.predictions.classes
 
     @property
     def labels(self) -> list[str]:
@@ -67,6 +75,27 @@ class OperatingPoint:
         """The two columns that say where a table's counts were taken."""
         return {"score_threshold": self.score_threshold, "iou": self.iou}
 
+    @property
+    def kept(self) -> str:
+        """Which detections count, in words."""
+        if self.class_thresholds:
+            return "A score threshold for each class"
+        return (
+            "No detections" if self.score_threshold is None else f"Score ≥ {self.short_threshold}"
+        )
+
+    def to_frame(self) -> "DataFrame":
+        """`per_class`, with each class's `score_threshold`."""
+        rows = {
+            name: {"score_threshold": self.class_thresholds.get(name, self.score_threshold), **row}
+            for name, row in self.per_class.items()
+        }
+        return frame_by_key("class", rows)
+
+    def _repr_html_(self) -> str:
+        pooled = f"precision {cell(self.precision)}, recall {cell(self.recall)}"
+        return table_html(self, f"{self.kept}: {pooled}, F{self.beta:g} {cell(self.f_score)}")
+
     def __repr__(self) -> str:
         shown = "iou", "score_threshold", "precision", "recall", "f_score", "accuracy"
         return f"OperatingPoint({', '.join(f'{name}={getattr(self, name)}' for name in shown)})"
@@ -74,13 +103,14 @@ class OperatingPoint:
 
 @checks_arguments
 def operating_point(
-    result: Result, *, score_threshold: float | None = None, iou: float = 0.5, beta: float = 1.0
+    result: Result, *, score_threshold: ScoreThreshold = None, iou: float = 0.5, beta: float = 1.0
 ) -> OperatingPoint:
-    """Read a `result` at one score threshold.
+    """Read a `result` at one score threshold, or at one for each class.
 
     Args:
         score_threshold: Detections at or above it are kept. By default, the threshold with the
-            best pooled F-score on this very data.
+            best pooled F-score on this very data. A dict gives classes, by name, their own; the
+            others keep the default.
         iou: The overlap that makes a match.
         beta: How many times as much recall weighs as precision in the F-score.
 
@@ -95,6 +125,9 @@ def operating_point(
         (True, (7, 7))
     """
     iou = checked_iou(iou)
+    by_class = {}
+    if isinstance(score_threshold, Mapping):
+        by_class, score_threshold = _checked_by_class(score_threshold, result.truth.classes), None
     check_score_threshold(score_threshold)
     if not (isinstance(beta, Real) and 0 < beta < 1e100):
         raise InputError(f"beta is {quote(beta)}. Give a positive number, such as 1 for F1.")
@@ -102,8 +135,9 @@ def operating_point(
     assignment = scene.assign(iou)
     sweep = ScoreSweep.of(scene, assignment)
     threshold = sweep.best_threshold(beta) if score_threshold is None else float(score_threshold)
-    outcomes = _outcomes(scene, assignment, np.inf if threshold is None else threshold)
-    matrix = _confusion_matrix(scene, outcomes, iou)
+    lowest = _lowest_scores(result, np.inf if threshold is None else threshold, by_class)
+    outcomes = Outcomes.of(scene, assignment, result.predictions.scores >= lowest, iou)
+    matrix = outcomes.confusion_matrix(len(scene.truth.classes))
 
     hits, kept, objects = matrix.diagonal()[:-1], matrix.sum(axis=0)[:-1], matrix.sum(axis=1)[:-1]
     precision, recall, f_score = map(defined, rates(hits.sum(), kept.sum(), objects.sum(), beta))
@@ -111,20 +145,21 @@ def operating_point(
         iou=iou,
         beta=beta,
         score_threshold=threshold,
+        class_thresholds=by_class,
         precision=precision,
         recall=recall,
         f_score=f_score,
         accuracy=defined(ratio(hits.sum(), matrix.sum())),
         per_class=_per_class(scene.truth.classes, hits, kept, objects, matrix.sum(), beta),
         confusion_matrix=matrix,
-        classes=scene.truth.classes,
+        predictions=result.predictions,
         outcomes=outcomes,
         sweep=sweep,
         curve=sweep.at(sweep.sample(), beta),
     )
 
 
-def point_at_lowest_iou(result: Result, score_threshold: float | None) -> OperatingPoint:
+def point_at_lowest_iou(result: Result, score_threshold: ScoreThreshold) -> OperatingPoint:
     """The operating point that is logged, reported and gated."""
     iou = result.protocol.iou_thresholds[0]
     return operating_point(result, score_threshold=score_threshold, iou=iou)
@@ -135,28 +170,25 @@ def check_score_threshold(value: Any) -> None:
         raise InputError(f"score_threshold is {quote(value)}. Give a finite number, or None.")
 
 
-def _outcomes(scene: Scene, assignment: Assignment, score_threshold: float) -> Outcomes:
-    kept = scene.predictions.scores >= score_threshold
-    hits = assignment.hits.where(kept.take(assignment.hits.detection))
-    return Outcomes(Assignment(hits, assignment.false_positives & kept), scene.unfound(hits))
+def _checked_by_class(thresholds: Mapping[str, float], classes: Classes) -> dict[str, float]:
+    by_class = {composed(str(name)): value for name, value in thresholds.items()}
+    for name, value in by_class.items():
+        if name not in classes.labels:
+            cure = hint(name, classes.labels)
+            raise InputError(f"score_threshold names {quote(name)}, which is no class. {cure}")
+        if not (isinstance(value, Real) and isfinite(value)):
+            raise InputError(f"score_threshold[{quote(name)}] is {quote(value)}. Give a number.")
+    return {name: float(value) for name, value in by_class.items()}
 
 
-def _confusion_matrix(scene: Scene, outcomes: Outcomes, iou: float) -> IntArray:
-    """The protocol's own hits, then leftovers matched across classes, then the background."""
-    truth, predictions = scene.truth, scene.predictions
-    stray, missed = outcomes.kept.false_positives.copy(), outcomes.missed.copy()
-    pairs = scene.pairs_of_any_class(stray, missed, iou)
-    pairs = pairs.where(predictions.label[pairs.detection] != truth.label[pairs.object])
-    mixed_up, _ = scene.match_once(pairs, iou, missed)
-    stray[mixed_up.detection] = missed[mixed_up.object] = False
-
-    background = len(truth.classes)
-    matrix = np.zeros((background + 1, background + 1), np.int64)
-    for matched in (outcomes.kept.hits, mixed_up):
-        np.add.at(matrix, (truth.label[matched.object], predictions.label[matched.detection]), 1)
-    matrix[background, :-1] = np.bincount(predictions.label[stray], minlength=background)
-    matrix[:-1, background] = np.bincount(truth.label[missed], minlength=background)
-    return matrix
+def _lowest_scores(
+    result: Result, threshold: float, by_class: Mapping[str, float]
+) -> FloatArray | float:
+    """The threshold that each detection has to reach."""
+    if not by_class:
+        return threshold
+    thresholds = [by_class.get(name, threshold) for name in result.truth.classes.labels]
+    return np.take(thresholds, result.predictions.label)
 
 
 def _per_class(

@@ -1,18 +1,22 @@
 """The summary for parts of the data set, from the matches that the result already has."""
 
 from collections.abc import Iterable, Mapping
-from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..arguments import checks_arguments
 from ..arrays import IntArray
-from ..data import UNKNOWN, Images
+from ..data import Images
+from ..display.frames import frame_by_key, table_html
 from ..engine.reweighting import Reweighting
 from ..engine.scoring import summarise
 from ..errors import InputError, examples, quote
 from ..scoring.result import Result
+from .images import find_images
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 MOST_SLICES = 1000
 _SLICES_AT_ONCE = 64
@@ -20,8 +24,15 @@ _SLICES_AT_ONCE = 64
 Summary = dict[str, float | None]
 
 
+class Slices(dict[Any, Summary]):
+    def to_frame(self) -> "DataFrame":
+        return frame_by_key("slice", self)
+
+    _repr_html_ = table_html
+
+
 @checks_arguments
-def slices(result: Result, by: str | Mapping[Any, Iterable[Any]]) -> dict[Any, Summary]:
+def slices(result: Result, by: str | Mapping[Any, Iterable[Any]]) -> Slices:
     """Summarise each slice of a `result`, as if its images had been scored alone.
 
     Args:
@@ -41,8 +52,7 @@ def slices(result: Result, by: str | Mapping[Any, Iterable[Any]]) -> dict[Any, S
     if isinstance(by, str):
         members = images_by_value(images, by)
     elif isinstance(by, Mapping):
-        by_name = {image.name: at for at, image in enumerate(images) if image.name}
-        members = {name: _positions(images, by_name, chosen) for name, chosen in by.items()}
+        members = {name: find_images(images, chosen, "A slice") for name, chosen in by.items()}
     else:
         raise InputError(f"by is {quote(by)}. Give a field's name, or {{'name': image_ids}}.")
     if len(members) > MOST_SLICES:
@@ -50,7 +60,7 @@ def slices(result: Result, by: str | Mapping[Any, Iterable[Any]]) -> dict[Any, S
             f"That makes {len(members):,} slices; the limit is {MOST_SLICES:,}. "
             "Group the values into fewer."
         )
-    return summarise_slices(result, members)
+    return Slices(summarise_slices(result, members))
 
 
 def summarise_slices(result: Result, members: Mapping[Any, IntArray]) -> dict[Any, Summary]:
@@ -75,17 +85,3 @@ def images_by_value(images: Images, field: str) -> dict[Any, IntArray]:
         members.setdefault(image.fields.get(field), []).append(at)
     order = sorted(members, key=lambda value: (value is None, isinstance(value, str), value))
     return {value: np.array(members[value]) for value in order}
-
-
-def _positions(images: Images, by_name: dict[Any, int], chosen: Any) -> IntArray:
-    given = chosen.tolist() if hasattr(chosen, "tolist") else chosen
-    given = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    if odd := [key for key in given if isinstance(key, bool) or not isinstance(key, Real | str)]:
-        raise InputError(f"A slice holds {examples(odd)}. Give the ids or file names of images.")
-    found = [
-        by_name.get(key, UNKNOWN) if (at := images.index.get(key)) == UNKNOWN else at
-        for key in given
-    ]
-    if unknown := [key for key, at in zip(given, found, strict=True) if at == UNKNOWN]:
-        raise InputError(f"A slice names images that the truth does not list: {examples(unknown)}.")
-    return np.array(found, np.int64)

@@ -60,9 +60,10 @@ class ScoreSweep(NamedTuple):
 
     def shortened(self, threshold: float) -> float:
         """A threshold that is a score, cut to the fewest digits that keep the same detections."""
-        if threshold not in self.scores:
+        at = int(np.searchsorted(self.scores, threshold))
+        if threshold not in self.scores[at : at + 1]:
             return threshold
-        dropped = self.scores[: np.searchsorted(self.scores, threshold)].max(initial=-np.inf)
+        dropped = self.scores[at - 1] if at else -np.inf
         shorter = (rounded_down(threshold, digits) for digits in range(2, 17))
         return next((each for each in shorter if each > dropped), threshold)
 

@@ -1,15 +1,19 @@
 """The score threshold that reaches a wanted precision or recall."""
 
 from numbers import Real
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ..arguments import checks_arguments
+from ..display.frames import frame_by_key, table_html
 from ..engine.options import checked_iou
 from ..errors import InputError
 from ..scoring.result import Result
 from .sweep import ScoreSweep
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class Threshold(NamedTuple):
@@ -25,6 +29,17 @@ class Thresholds(NamedTuple):
 
     overall: Threshold | None
     per_class: dict[str, Threshold | None]
+
+    def to_frame(self) -> "DataFrame":
+        """The first row, which has no `class`, is the `overall` one."""
+        rows, unreached = (
+            [(None, self.overall), *self.per_class.items()],
+            dict.fromkeys(Threshold._fields),
+        )
+        return frame_by_key("class", {k: v._asdict() if v else unreached for k, v in rows})
+
+    def _repr_html_(self) -> str:
+        return table_html(self, "The first row is for all classes together.")
 
 
 @checks_arguments

@@ -108,6 +108,11 @@ class Images(Catalog[ImageInfo]):
         """Finds positions by file name."""
         return FileIndex(image.name for image in self)
 
+    @cached_property
+    def by_name(self) -> dict[Any, int]:
+        """Positions by the very name that the truth gives."""
+        return {image.name: at for at, image in enumerate(self) if image.name}
+
     @property
     def are_anonymous(self) -> bool:
         return bool(self.entries) and self.entries[0].anonymous

@@ -1,19 +1,23 @@
 """What `evaluate` returns."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import defined
 from ..data import Predictions, Truth
 from ..display import as_html, as_text
+from ..display.frames import frame_by_key
 from ..engine.curves import PRCurves
 from ..engine.protocols import CLASS_STATISTICS, CURVE_POINTS, Protocol
 from ..engine.scoring import BandScores, Matched, score_bands, summarise
 from .data_notes import data_notes
 from .setup_notes import setup_notes
 from .tables import result_tables
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class Source(NamedTuple):
@@ -72,6 +76,10 @@ class Result:
         self.pr_curves = PRCurves(*axes, bands[0].precision, bands[0].ap)
         self.notes = [*truth.notes, *predictions.notes]
         self.notes += data_notes(self.scene, self.summary["mAP"]) + setup_notes(self)
+
+    def to_frame(self) -> "DataFrame":
+        """`per_class` as a pandas frame."""
+        return frame_by_key("class", self.per_class)
 
     def __repr__(self) -> str:
         return f"<Result: mAP {self.summary['mAP']}, {len(self.truth.images):,} images>"

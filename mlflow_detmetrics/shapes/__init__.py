@@ -12,9 +12,10 @@ from ..errors import InputError, quote
 from .base import Overlap, OverlapRules, ShapeKind
 from .box import BoxKind
 from .mask.kind import MaskKind
+from .outlines import Outlines
 from .pose.kind import PoseKind
 
-__all__ = ["Overlap", "OverlapRules", "ShapeKind"]
+__all__ = ["Outlines", "Overlap", "OverlapRules", "ShapeKind"]
 
 BOXES, MASKS, POSES = BoxKind(), MaskKind(), PoseKind()
 SHAPE_KINDS: dict[str, ShapeKind] = {kind.name: kind for kind in (BOXES, MASKS, POSES)}

@@ -1,9 +1,16 @@
-"""`compare`. MLflow is imported only where a run is involved."""
+"""`compare` and `changed_images`. MLflow is imported only where a run is involved."""
 
+from typing import TYPE_CHECKING
+
+from ..analysis.comparison.changes import Changes
 from ..analysis.comparison.differences import Comparison, compare_results
+from ..analysis.operating_point import ScoreThreshold
 from ..arguments import checks_arguments
 from ..errors import InputError
 from ..scoring.result import Result
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 @checks_arguments
@@ -46,6 +53,41 @@ def compare(
     return comparison
 
 
+@checks_arguments
+def changed_images(
+    baseline: Result | str,
+    candidate: Result | str,
+    *,
+    score_threshold: ScoreThreshold = None,
+    prefix: str = "val",
+    step: int | str = "last",
+) -> "DataFrame":
+    """List the images on which a candidate does better or worse than a baseline.
+
+    Args:
+        baseline, candidate: Results, or the ids of runs.
+        score_threshold: For both. By default, each is read at its own best F1.
+        prefix, step: Which evaluation of a run, as for `load`.
+
+    Returns:
+        A pandas frame, the worst image first: `image_id` and `file_name`; how many objects only
+        the candidate hits (`fixed`) and only the baseline (`broken`); and the candidate's
+        `false_alarms` less the baseline's.
+
+    Raises:
+        InputError: The two have different truth or settings. The message says what differs.
+
+    Example:
+        >>> import mlflow_detmetrics as dm
+        >>> baseline, candidate = (dm.evaluate(*dm.simulate(skill)) for skill in (0.6, 0.8))
+        >>> changes = dm.changed_images(baseline, candidate)
+        >>> bool(changes["fixed"].sum() > changes["broken"].sum())
+        True
+    """
+    results = [_as_result(side, prefix, step) for side in (baseline, candidate)]
+    return Changes(results[0], results[1], score_threshold).to_frame()
+
+
 def _as_result(given: Result | str, prefix: str, step: int | str) -> Result:
     if isinstance(given, Result):
         return given
@@ -68,11 +110,10 @@ def _log(comparison: Comparison, baseline: Result, candidate: Result) -> None:
     assert candidate.source is not None
     against = baseline.source.run_id if baseline.source else "baseline"
     folder = f"{keys.folder(candidate.source.prefix)}/comparisons/{against}"
-    by_key = comparison.summary | {f"AP/{name}": d for name, d in comparison.per_class.items()}
     overlaps = {key: iou for key, _, iou, *_ in summary_table(candidate).rows}
     rows = [
         {"metric": key, **difference._asdict(), "iou": overlaps.get(key, overlaps["mAP"])}
-        for key, difference in by_key.items()
+        for key, difference in comparison.by_key.items()
     ]
     files = {
         f"{folder}/comparison.png": to_png(plot_comparison(comparison)),

@@ -3,13 +3,14 @@
 import zlib
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from ...arrays import IntArray
 from ...data import Predictions
 from ...scoring.result import Result
-from .image_pairs import are_paired_by_objects, shared_ranks
+from .image_pairs import are_paired_by_objects, partners_within_a_pixel, shared_ranks
 
 
 def image_ranks(first: Result, second: Result) -> list[IntArray]:
@@ -20,6 +21,23 @@ def image_ranks(first: Result, second: Result) -> list[IntArray]:
         # in a way that no loader changes, and that pairs no good image with a good one on purpose.
         tie_breaks = [_checksums(first.predictions), _checksums(second.predictions)]
     return shared_ranks((first.truth, second.truth), first.protocol, tie_breaks)
+
+
+class Counterparts(NamedTuple):
+    """For each of a result's images and objects, its position in another result."""
+
+    images: IntArray
+    objects: IntArray
+
+    @classmethod
+    def of(cls, result: Result, *, within: Result) -> "Counterparts":
+        ranks, orders, tables = image_ranks(within, result), [], []
+        for truth, image_rank in zip((within.truth, result.truth), ranks, strict=True):
+            table = np.vstack([2 * truth.kinds(image_rank), truth.boxes])  # Kinds lie far apart.
+            orders.append(np.lexsort(table[::-1]))
+            tables.append(table.T[orders[-1]])
+        objects = orders[0][partners_within_a_pixel(tables[1], tables[0])][np.argsort(orders[1])]
+        return cls(np.argsort(ranks[0])[ranks[1]], objects)
 
 
 def in_order_of(other: Result, result: Result) -> Result:

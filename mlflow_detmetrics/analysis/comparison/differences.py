@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...arguments import check_number
 from ...display import as_html, as_text, printable
+from ...display.frames import frame_by_key
 from ...errors import InputError, counted
 from ...scoring.result import Result
 from ..error_breakdown import ErrorKind, error_breakdown
 from .bootstrap import FEWEST_IMAGES, Difference, paired_bootstrap
 from .same_truth import why_incomparable
 from .tables import comparison_tables
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _MOST_RESAMPLES = 1_000_000
 _CAVEAT = "The interval covers the choice of test images, not the randomness of training."
@@ -84,6 +88,15 @@ class Comparison:
         """The tables and the verdict, for `encoding` or else for standard output."""
         return as_text(comparison_tables(self), [self.verdict, _CAVEAT], encoding)
 
+    @property
+    def by_key(self) -> dict[str, Difference]:
+        """The summary, then each class as `AP/name`."""
+        return self.summary | {f"AP/{name}": each for name, each in self.per_class.items()}
+
+    def to_frame(self) -> "DataFrame":
+        """A pandas frame with a row for each summary number, and for each class's AP."""
+        return frame_by_key("metric", {key: each._asdict() for key, each in self.by_key.items()})
+
     def to_dict(self) -> dict[str, Any]:
         """The numbers and the verdict, as plain JSON values."""
         tables = {"summary": self.summary, "per_class": self.per_class}
@@ -109,12 +122,7 @@ def compare_results(
 
     check_number("resamples", resamples, 1, _MOST_RESAMPLES)
     check_number("seed", seed, 0)
-    names = (
-        _name(baseline, candidate) or "the baseline",
-        _name(candidate, baseline) or "the candidate",
-    )
-    if reason := why_incomparable(baseline, candidate):
-        raise InputError(f"Cannot compare {names[0]} and {names[1]}, because {reason}.")
+    names = comparable_names(baseline, candidate)
     with progress_bar("Resampling", resamples) as advance:
         summary, per_class = paired_bootstrap(
             baseline, candidate, resamples=resamples, seed=seed, advance=advance
@@ -127,6 +135,17 @@ def compare_results(
         summary=summary,
         per_class=per_class,
     )
+
+
+def comparable_names(baseline: Result, candidate: Result) -> tuple[str, str]:
+    """What to call the two. Raises `InputError` unless they share their truth and settings."""
+    names = (
+        _name(baseline, candidate) or "the baseline",
+        _name(candidate, baseline) or "the candidate",
+    )
+    if reason := why_incomparable(baseline, candidate):
+        raise InputError(f"Cannot compare {names[0]} and {names[1]}, because {reason}.")
+    return names
 
 
 def _name(result: Result, other: Result) -> str | None:

@@ -49,7 +49,7 @@ def shared_ranks(
         if len(places := list(group)) > 1:
             sides = zip(vectors, (ours, theirs), strict=True)
             tables = (np.array([each[at] for at in order[places]]) for each, order in sides)
-            theirs[places] = theirs[places][_partners(*tables)]
+            theirs[places] = theirs[places][partners_within_a_pixel(*tables)]
     return [np.argsort(ours), np.argsort(theirs)]
 
 
@@ -66,7 +66,7 @@ def _ranks(truth: Truth, vectors: list[FloatArray], tie_breaks: Sequence[int]) -
     return alphabetical_ranks(list(zip(truth.contents, lengths, last, strict=True)))
 
 
-def _partners(ours: FloatArray, theirs: FloatArray) -> IntArray:
+def partners_within_a_pixel(ours: FloatArray, theirs: FloatArray) -> IntArray:
     """For each of our rows, one of theirs: within a pixel, for as many as can have that."""
     rows = np.arange(len(ours))
     is_close = (np.abs(ours - theirs) <= PIXELS).all(axis=1)

@@ -12,9 +12,11 @@ from ...data import Annotations, Images, Instances, Predictions, Truth
 from ...errors import InputError, counted, quote
 from ..base import OverlapRules, ShapeKind
 from ..lengths import per_outline, sides
+from ..outlines import Outlines
 from ..resizing import Resize
 from .bitmaps import encode_bitmaps
 from .column import Masks, Texts
+from .contours import contours
 from .overlap import MaskOverlap
 from .segmentations import build_masks
 
@@ -85,6 +87,11 @@ class MaskKind(ShapeKind):
             f"The polygon or mask of {counted(empty, 'object')} is empty. No detection can match "
             "those, so they count as missed. Draw or remove them."
         ]
+
+    def outlines(self, instances: Instances, rows: IntArray, detail: int) -> Outlines:
+        masks = self.of(instances)
+        parts = (contours(masks.take(rows[batch]), detail) for batch in masks.in_batches(rows))
+        return Outlines(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _check_sizes(images: Images, image: IntArray, size: IntArray) -> None:

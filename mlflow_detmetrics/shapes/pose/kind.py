@@ -13,11 +13,14 @@ from ...data.boxes import LARGEST_COORDINATE
 from ...errors import InputError, counted
 from ..base import OverlapRules, ShapeKind, repair_note
 from ..lengths import FAR, flagged
+from ..outlines import Outlines
 from ..resizing import Resize
 from .column import Poses, build_poses
 from .overlap import PoseOverlap
 
 _BODY_SHARE = 0.53  # Of its box, as CrowdPose and Ultralytics assume where `area` is missing.
+# COCO's 17 keypoints, as the chains that a pen follows: head, arms, trunk and the two legs.
+_BODY = [3, 1, 0, 2, 4], [9, 7, 5, 6, 8, 10], [5, 11, 12, 6], [11, 13, 15], [12, 14, 16]
 
 
 class PoseKind(ShapeKind):
@@ -111,6 +114,15 @@ class PoseKind(ShapeKind):
         return [
             f"For {counted(count, 'object')} without `area`, OKS takes {_BODY_SHARE} of the box."
         ]
+
+    def outlines(self, instances: Instances, rows: IntArray, detail: int) -> Outlines:
+        """A dot on each keypoint. Limbs are known only for COCO's body."""
+        poses = self.of(instances).points[rows]
+        chains = [*_BODY * (poses.shape[1] == 17), *([at] for at in range(poses.shape[1]))]
+        points = poses[:, np.concatenate(chains)]
+        begins = np.concatenate([np.arange(len(each)) == 0 for each in chains])
+        is_shown = (points[..., 2] > 0) | isinstance(instances, Predictions)
+        return Outlines.of_table(points[..., :2], begins, is_shown)
 
 
 def _flat_rows(points: Array, name: str) -> Array:

@@ -1,0 +1,33 @@
+"""Any shape as lines, which is all that a picture needs to know of it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import BoolArray, FloatArray, IntArray
+
+
+class Outlines(NamedTuple):
+    """The P points of N shapes. A line of one point is a dot, and a ring ends where it began.
+
+    Attributes:
+        points: `(P, 2)` x and y.
+        begins: `(P,)` whether a new line begins at the point.
+        counts: `(N,)` the points of each shape.
+    """
+
+    points: FloatArray
+    begins: BoolArray
+    counts: IntArray
+
+    @classmethod
+    def of_table(cls, points: FloatArray, begins: BoolArray, is_shown: BoolArray) -> "Outlines":
+        """From `(N, K, 2)`, `(K,)` and `(N, K)`. A point that is not shown breaks its line."""
+        begins = begins | ~np.roll(is_shown, 1, axis=1)
+        return cls(points[is_shown], begins[is_shown], is_shown.sum(axis=1))
+
+    def lines(self) -> list[tuple[int, FloatArray]]:
+        """Each line's shape, and its points."""
+        starts = np.flatnonzero(self.begins)
+        shapes = np.arange(len(self.counts)).repeat(self.counts)[starts]
+        return list(zip(shapes.tolist(), np.split(self.points, starts)[1:], strict=True))
