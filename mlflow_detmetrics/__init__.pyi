@@ -36,9 +36,10 @@ from .report.plots.calibration import plot_calibration as plot_calibration
 from .report.plots.comparison import plot_comparison as plot_comparison
 from .report.plots.confusion import plot_confusion_matrix as plot_confusion_matrix
 from .report.plots.error_costs import plot_errors as plot_errors
+from .report.plots.images import plot_images as plot_images
+from .report.plots.images import plot_worst_images as plot_worst_images
 from .report.plots.pr_curves import plot_pr_curves as plot_pr_curves
 from .report.plots.score_curves import plot_score_curves as plot_score_curves
-from .report.plots.worst_images import plot_worst_images as plot_worst_images
 from .report.writing import write_report as write_report
 from .scoring.crosscheck import crosscheck as crosscheck
 from .scoring.evaluate import evaluate as evaluate

@@ -30,7 +30,6 @@ _BY_TYPE = {
 }
 _BY_NAME = {
     "run_id": "a run's id, such as run.info.run_id",
-    **dict.fromkeys(("baseline", "candidate"), "what evaluate returns, or a run's id"),
     "embed_photos": "True or False, and name the folder with `photos`",
 }
 
@@ -51,9 +50,7 @@ def checks_arguments(public: Public) -> Public:
         for name, value in (*zip(parameters, arguments[is_class:], strict=False), *options.items()):
             is_flag = bool in types[name] and isinstance(value, int | np.bool_ | None)
             if types[name] and not (is_flag or isinstance(value, types[name])):
-                wanted = (_BY_TYPE[each.__name__] for each in types[name] if each is not NoneType)
-                cure = _BY_NAME.get(name) or " or ".join(wanted)
-                raise InputError(f"{name} is {quote(value)}. Give {cure}.")
+                raise InputError(f"{name} is {quote(value)}. Give {_cure(name, types[name])}.")
         return function(*arguments, **options)
 
     if is_class:
@@ -80,6 +77,13 @@ def check_number(
         number = "a whole number" if kind is Integral else "a number"
         span = f"from {low}" if high == inf else f"from {low} to {high:,}"
         raise InputError(f"{name} is {quote(value)}. Give {number} {span}.")
+
+
+def _cure(name: str, types: tuple[type, ...]) -> str:
+    wanted = [_BY_TYPE[each.__name__] for each in types if each is not NoneType]
+    if name in ("baseline", "candidate"):
+        return f"{wanted[0]}, or " + ("a run's id" if str in types else "load(run_id)")
+    return _BY_NAME.get(name) or " or ".join(wanted)
 
 
 def _checked_types(annotation: Any) -> tuple[type, ...]:

@@ -12,12 +12,12 @@ _KEPT_OF_MORE = 30
 
 
 class Confusion(NamedTuple):
-    """How many objects of one class were taken for another, and their share of that class."""
+    """How many objects of one class were taken for another, and how many that class has."""
 
     truth: str
     predicted: str
     objects: int
-    share: float
+    out_of: int
 
 
 class Digest(NamedTuple):
@@ -41,15 +41,16 @@ class Digest(NamedTuple):
         return self.counts / self.counts.sum(axis=1, keepdims=True).clip(min=1)
 
 
-def commonest_confusions(point: OperatingPoint, count: int) -> list[Confusion]:
-    """The pairs of classes that are mixed up most often, the commonest first."""
+def confusions(point: OperatingPoint) -> list[Confusion]:
+    """The pairs of classes that are mixed up, first the one that takes most of its class."""
     matrix, labels = point.confusion_matrix, point.labels
-    filled = np.argwhere(matrix[:-1, :-1]).tolist()
-    cells = [(int(matrix[row, column]), row, column) for row, column in filled if row != column]
-    return [
-        Confusion(labels[row], labels[column], objects, objects / int(matrix[row].sum()))
-        for objects, row, column in sorted(cells, key=lambda cell: -cell[0])[:count]
+    objects = matrix.sum(axis=1).tolist()
+    pairs = [
+        Confusion(labels[row], labels[column], int(matrix[row, column]), objects[row])
+        for row, column in np.argwhere(matrix[:-1, :-1]).tolist()
+        if row != column
     ]
+    return sorted(pairs, key=lambda pair: -pair.objects / pair.out_of)
 
 
 def digest_of(point: OperatingPoint) -> Digest:

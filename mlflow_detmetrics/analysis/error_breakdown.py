@@ -59,7 +59,7 @@ class Diagnosis(NamedTuple):
 
     Attributes:
         of_detections, of_objects: `(N,)` and `(G,)`.
-        target: `(N,)` the object that a near miss was meant for.
+        target, overlap: `(N,)` the object that a near miss was meant for, and how near it came.
         curable: `(N,)` the near misses that a fix turns into hits.
     """
 
@@ -67,16 +67,19 @@ class Diagnosis(NamedTuple):
     of_detections: IntArray
     of_objects: IntArray
     target: IntArray
+    overlap: FloatArray
     curable: BoolArray
 
     @classmethod
     def of(cls, scene: Scene) -> "Diagnosis":
         assignment = scene.assign(FOREGROUND_IOU)
-        kinds, target = _sort_false_positives(scene, assignment)
+        kinds, target, overlap = _sort_false_positives(scene, assignment)
         unexplained = scene.unfound(assignment.hits)
         curable = _best_error_per_object(scene.predictions.scores, target, unexplained)
         unexplained[target[curable]] = False
-        return cls(assignment, kinds, np.where(unexplained, _MISSED, NONE), target, curable)
+        return cls(
+            assignment, kinds, np.where(unexplained, _MISSED, NONE), target, overlap, curable
+        )
 
 
 class _Fates(NamedTuple):
@@ -144,8 +147,10 @@ def foreground_map(result: Result) -> float | None:
     return defined_mean(ap_of_outcomes(scene, *_Fates.of(scene, scene.assign(FOREGROUND_IOU))))
 
 
-def _sort_false_positives(scene: Scene, assignment: Assignment) -> tuple[IntArray, IntArray]:
-    """`(N,)` each one's kind, and the object that a near miss was meant for."""
+def _sort_false_positives(
+    scene: Scene, assignment: Assignment
+) -> tuple[IntArray, IntArray, FloatArray]:
+    """`(N,)` each one's kind, and for a near miss its object and their overlap."""
     pairs = scene.pairs_of_any_class(assignment.false_positives, scene.wanted[0], BACKGROUND_IOU)
     same_class = scene.predictions.label[pairs.detection] == scene.truth.label[pairs.object]
     own_iou, own = _closest(pairs.where(same_class), len(scene.predictions))
@@ -159,7 +164,8 @@ def _sort_false_positives(scene: Scene, assignment: Assignment) -> tuple[IntArra
         _BACKGROUND: np.maximum(own_iou, other_iou) <= BACKGROUND_IOU,
     }
     kinds = np.select(list(first_that_fits.values()), list(first_that_fits), _BOTH)
-    return kinds, np.select([kinds == _LOCALIZATION, kinds == _CLASSIFICATION], [own, other], NONE)
+    is_near = [kinds == _LOCALIZATION, kinds == _CLASSIFICATION]
+    return kinds, np.select(is_near, [own, other], NONE), np.select(is_near, [own_iou, other_iou])
 
 
 def _closest(pairs: Pairs, detections: int) -> tuple[FloatArray, IntArray]:

@@ -10,7 +10,7 @@ from ..arrays import Array, FloatArray, ratio
 from ..engine.scene import Assignment, Scene
 from ..scoring.result import Result
 
-_CURVE_POINTS = 500
+_CURVE_POINTS, _EVEN_STOPS = 500, 1000
 
 
 class ScoreCurve(NamedTuple):
@@ -74,6 +74,19 @@ class ScoreSweep(NamedTuple):
         even = np.linspace(self.scores[0] / 2, self.scores[-1] / 2, _CURVE_POINTS) * 2
         stride = len(self.hit_scores) // _CURVE_POINTS + 1
         return np.union1d(even.clip(*self.scores[[0, -1]]), self.hit_scores[::stride])
+
+    def stops(self) -> FloatArray:
+        """Short thresholds for a slider: evenly spread, and dense wherever the scores are."""
+        if not len(self.scores):
+            return self.scores
+        low, high = self.scores[[0, -1]].tolist()
+        ends = (0, 1) if low >= 0 and high <= 1 else (low, high)
+        shares = np.arange(_EVEN_STOPS + 1) / _EVEN_STOPS
+        even = [
+            rounded_down(each, 4) for each in (ends[0] * (1 - shares) + ends[1] * shares).tolist()
+        ]
+        dense = (each[:: len(each) // _CURVE_POINTS + 1] for each in (self.hit_scores, self.scores))
+        return np.union1d(even, list(map(self.shortened, np.concatenate([*dense]).tolist())))
 
 
 def rates(hits: Array, kept: Array, objects: Array, beta: float) -> tuple[FloatArray, ...]:

@@ -17,7 +17,7 @@ from .output import show, show_json
 @click.option("--step", default="last", callback=options.step, help="A number, best or last.")
 @click.option("--resamples", type=int, default=1000, show_default=True)
 @click.option("--seed", type=int, default=0, show_default=True)
-@click.option("--log", is_flag=True, help="Put each table and picture in the candidate's run.")
+@click.option("--log", is_flag=True, help="Put the table, picture and report in each RUN.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not tables.")
 def compare(
     baseline_run: str, runs: list[str], *, prefix: str, step: int | str, as_json: bool, **given: Any

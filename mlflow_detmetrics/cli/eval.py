@@ -69,7 +69,7 @@ def evaluate_files(*, as_json: bool, no_log: bool, **given: Any) -> None:
     _check_options(given)
     log_options = LogOptions(**arguments_for(LogOptions, given))
     result = _score(given)
-    photos = log_options.photos_to_embed(result.truth)
+    photos = log_options.photos_to_embed(result)
     if not as_json:
         show(as_text(result_tables(result), []))
     for note in result.notes:

@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-_CAPTION_STYLE = "margin: 0 0 6px; font: 0.87rem system-ui, sans-serif; color: #616e7c"
+_CAPTION_STYLE = "margin: 0 0 6px; font: 0.87rem system-ui, sans-serif; opacity: 0.75"
 
 
 def render(package: str, template: str, /, **values: Any) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..inputs.batches.rows import Batch
 from ..inputs.batches.sampling import Sampling
+from ..inputs.batches.snapshots import Camera
 from ..shapes import ShapeKind
 
 
@@ -22,6 +23,7 @@ class Collected:
     def __init__(self) -> None:
         self.batches: dict[Series, list[Batch]] = defaultdict(list)
         self.sampling: dict[str, Sampling] = {}
+        self.cameras: dict[Series, Camera] = defaultdict(Camera)
         self._failed: set[tuple[str | None, ShapeKind | None]] = set()
 
     def give_up(self, prefix: str | None, shape: ShapeKind | None) -> None:

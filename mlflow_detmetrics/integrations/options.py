@@ -68,7 +68,6 @@ class AutologOptions:
         by_prefix = isinstance(truth, Mapping) and "annotations" not in truth
         sources = truth if by_prefix else {} if truth is None else {prefix: truth}
         self.truths: dict[str, Truth] = {key: read_truth(source) for key, source in sources.items()}
-        self.log.photos_to_embed(self.truths.get(prefix))
         self.class_map, self.class_names = read_class_map(class_map), read_names(class_names)
         self.sizes = dataset_size if isinstance(dataset_size, Mapping) else {prefix: dataset_size}
         for size in self.sizes.values():

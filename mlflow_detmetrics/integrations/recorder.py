@@ -14,8 +14,11 @@ from ..errors import InputError, quote
 from ..gate.entry import Offer
 from ..inputs.batches.distributed import gather, rank
 from ..inputs.batches.naming import Naming
+from ..inputs.batches.per_image import as_dicts
 from ..inputs.batches.reading import read_batch
+from ..inputs.batches.rows import Batch
 from ..inputs.batches.sampling import Sampling, Shares, check_dataset_size
+from ..inputs.batches.snapshots import Camera
 from ..inputs.files.names import read_names
 from ..inputs.joining.class_names import ClassNames, names_by_id
 from ..scoring.batch_scorer import BatchScorer
@@ -61,7 +64,7 @@ class Recorder:
     Attributes:
         class_names: Set it from the model or the data set. The user's own come first.
         keypoint_sigmas: Likewise. None stands for COCO's.
-        photos: Set it to the folder of an evaluation's images, for the gate to try the model on.
+        photos: Set it to the folder of an evaluation's images, for the gate and `embed_photos`.
         is_distributed: Set it to False for a job that one rank of a process group does alone.
         find_run: Set it to a function that returns the framework's run id and tracking URI, if
             that run is not the active one. Either may be None.
@@ -135,6 +138,7 @@ class Recorder:
         box_format: str = "xyxy",
         *,
         iou_types: str | Sequence[str] = "bbox",
+        images: Sequence[Any] | None = None,
     ) -> None:
         """Add a batch.
 
@@ -143,14 +147,22 @@ class Recorder:
             predictions, targets, box_format: As for `Evaluator`, in the original images' pixels.
             iou_types: What the model predicts: `bbox`, `segm`, `keypoints` or a list of them. The
                 user can choose one. Masks are logged under `val/segm`, and so on.
+            images: The batch's own, as tensors, arrays or PIL images. With `embed_photos`, a few
+                are logged at each step. A target's `size` crops off padding, and its `orig_size`
+                is the frame of its boxes. Both are height and width.
         """
         prefix, has_truth = self.options.prefix_of(split), self.options.has_truth(split)
         names = [iou_types] if isinstance(iou_types, str) else iou_types
         for shape in self.options.chosen(map(shape_kind, names)):
             with self.guard(shape.name, split=split):
                 batch = read_batch(predictions, targets, shape, box_format, has_truth=has_truth)
+                series = Series(prefix, shape)
+                if batch and images is not None and self.options.log.embed_photos:
+                    batch = self._photographed(
+                        series, batch, images, predictions if targets is None else targets
+                    )
                 if batch:
-                    self._collected.batches[Series(prefix, shape)].append(batch)
+                    self._collected.batches[series].append(batch)
 
     @_never_raises
     def end_evaluation(
@@ -257,6 +269,16 @@ class Recorder:
             message = f"{without_credentials(cause, '')} That evaluation{loss} not logged."
             self.warn(message, topic=(frame.f_code, line, loss))
 
+    def _photographed(self, series: Series, batch: Batch, images: Any, targets: Any) -> Batch:
+        """Images that cannot be read cost only the photos."""
+        try:
+            camera = self._collected.cameras[series]
+            snapshots = camera.snapshots(batch, images, as_dicts(targets, "targets"))
+        except Exception as error:
+            self.warn(f"No photos are taken from the batches: {error}", topic=Camera)
+            return batch
+        return batch._replace(snapshots=snapshots)
+
     def _score(self, series: Series, shares: Shares) -> Result:
         scorer = BatchScorer(
             protocol=self.options.protocol(series.shape, self.keypoint_sigmas),
@@ -273,8 +295,11 @@ class Recorder:
         self, prefix: str, result: Result, step: int | None, weights: Weights | None, shown: bool
     ) -> None:
         address, options = self._address(), self.options.log
-        if self.photos and not options.embed_photos:  # Only the user can ask for an upload.
+        if self.photos and not (options.embed_photos and (options.photos or result.truth.photos)):
             options = replace(options, photos=self.photos)
+        if options.embed_photos and not (options.photos or result.truth.photos or result.snapshots):
+            self.warn("No photos are logged. Give autolog their folder as `photos`.")
+            options = replace(options, embed_photos=False)
         with open_runs.logger(address) as logger:
             self._loggers.add(logger)
             logger.ends_run |= address.run_id == self.own_run_id

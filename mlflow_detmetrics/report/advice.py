@@ -1,16 +1,23 @@
 """Chooses what a model's owner should hear first, and says what to do about it."""
 
-from collections.abc import Iterable, Iterator
-from itertools import groupby
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import groupby, islice
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from markupsafe import Markup
 
+from ..analysis.calibration import Calibration
 from ..analysis.comparison.bootstrap import FEWEST_IMAGES
+from ..analysis.confusion import confusions
 from ..analysis.error_breakdown import foreground_map
+from ..arrays import BoolArray
 from ..errors import counted
-from .error_guide import ERROR_KINDS, commonest_classes, costliest
+from .error_guide import ERROR_KINDS, costliest
+from .links import Links, listed, text
 from .review import Review
+
+Key = TypeVar("Key")
 
 _FEWEST_OBJECTS = 5  # With fewer, a class's AP is mostly chance.
 _FEWEST_SURE_DETECTIONS = 20
@@ -19,17 +26,18 @@ _SLIGHT_GAIN = 0.005
 _HIGH_RATE = 0.9
 _NOTABLE_GAP = 0.1
 _SMALL_SET = 200
+_SUSPECT = 0.5
 
 
 class Advice(NamedTuple):
-    """A finding, what to do about it, and the topic under which its numbers are."""
+    """A finding, what to do about it, and the section that has its numbers."""
 
     topic: str
     finding: str
     action: str
 
 
-def advise(review: Review) -> list[Advice]:
+def advise(review: Review, link: Links) -> list[Advice]:
     """The findings, the most pressing first."""
     if not review.point.sweep.objects:
         action = "Check that the truth is the right file, and that it has annotations."
@@ -37,26 +45,40 @@ def advise(review: Review) -> list[Advice]:
     if not len(review.point.sweep.scores):
         action = "Keep detections down to a score of about 0.001, and check the predictions' ids."
         return [Advice("summary", "No detection counts, so every object is missed.", action)]
-    advisers = _errors, _sizes, _classes, _slices, _confusion, _threshold, _calibration, _sample
-    return [advice for adviser in advisers for advice in adviser(review)]
+    with_images = _errors, _sizes, _classes, _slices, _confusions, _labels
+    return [
+        *(advice for adviser in with_images for advice in adviser(review, link)),
+        *(advice for adviser in (_threshold, _calibration, _sample) for advice in adviser(review)),
+    ]
 
 
-def _errors(review: Review) -> Iterator[Advice]:
+def _say(sentence: str, *values: Any) -> Markup:
+    return Markup(sentence).format(*values)
+
+
+def _errors(review: Review, link: Links) -> Iterator[Advice]:
     overlap, ranked = review.result.protocol.shape.overlap_name, costliest(review.errors)
     if review.errors["missed"].gain is None:
         yield Advice("errors", "Every object is missed.", _without_a_culprit(review))
         return
     least = max(_SLIGHT_GAIN, (ranked[0][1].gain or 0) / 2)
-    notable = [(kind, error) for kind, error in ranked[:2] if (error.gain or 0) >= least]
+    notable = [(kind, error.gain) for kind, error in ranked[:2] if (error.gain or 0) >= least]
     ranks = "The costliest error is", "The next costliest is"
-    for rank, (kind, error) in zip(ranks, notable, strict=False):
+    for rank, (kind, gain) in zip(ranks, notable, strict=False):
         name, meaning, remedy = ERROR_KINDS[kind]
-        gain = f"a fix would add {error.gain:.3f} to mAP at {overlap} 0.5"
-        classes = _listed(commonest_classes(error))
-        cases = f"That is {counted(error.count, 'case')} of {meaning}, led by {classes}."
-        yield Advice("errors", f"{rank} {name.lower()}: {gain}.", f"{cases} {remedy}")
+        finding = _say(
+            "{} {}: a fix would add {:.3f} to mAP at {} 0.5.",
+            *(rank, link.to_errors(name.lower(), kind), gain, overlap),
+        )
+        paying = islice(review.errors.gain_per_class[kind].items(), 3)
+        classes = listed(
+            _say("{} ({:+.3f})", link.to_errors(label, kind, label=label), part)
+            for label, part in paying
+        )
+        action = _say("That is {}. A fix pays most in {}. {}", meaning, classes, remedy)
+        yield Advice("errors", finding, action)
     if not notable:
-        finding = f"No single kind of error costs {_SLIGHT_GAIN} of mAP at {overlap} 0.5."
+        finding = _say("No single kind of error costs {} of mAP at {} 0.5.", _SLIGHT_GAIN, overlap)
         yield Advice("errors", finding, _without_a_culprit(review))
 
 
@@ -66,14 +88,15 @@ def _without_a_culprit(review: Review) -> str:
     return "Any further gain lies in a tighter fit, or in harder test images."
 
 
-def _sizes(review: Review) -> Iterator[Advice]:
+def _sizes(review: Review, link: Links) -> Iterator[Advice]:
     bands = {band.name: (band.low, band.high) for band in review.result.protocol.bands[1:]}
     values = {name: review.result.summary.get(f"mAP_{name}") for name in bands}
     if gap := _gap({name: value for name, value in values.items() if value is not None}):
         weak, strong = gap
-        finding = (
-            f"{weak.capitalize()} objects are the weak size: mAP {values[weak]:.3f}, against "
-            f"{values[strong]:.3f} for {strong} ones."
+        finding = _say(
+            "{} are the weak size: mAP {:.3f}, against {:.3f} for {} ones.",
+            link(f"{weak.capitalize()} objects", size=weak, view="crops"),
+            *(values[weak], values[strong], text(strong)),
         )
         action = (
             "Raise the input resolution, or cut the images into tiles."
@@ -83,93 +106,132 @@ def _sizes(review: Review) -> Iterator[Advice]:
         yield Advice("summary", finding, action)
 
 
-def _classes(review: Review) -> Iterator[Advice]:
-    rows, bar = review.result.per_class, _WEAK * (review.result.summary["mAP"] or 0)
+def _classes(review: Review, link: Links) -> Iterator[Advice]:
+    rows, mean = review.result.per_class, review.result.summary["mAP"] or 0
     judged = [name for name, row in rows.items() if row["objects"] >= _FEWEST_OBJECTS]
-    weak = sorted((n for n in judged if rows[n]["AP"] < bar), key=lambda name: rows[name]["AP"])
-    if weak:
-        shown = {name: rows[name] for name in weak[:3]}
-        details = (
-            f"{name} has AP {row['AP']:.3f} on {row['objects']:,} objects"
-            for name, row in shown.items()
+    weak = sorted((n for n in judged if rows[n]["AP"] < _WEAK * mean), key=lambda n: rows[n]["AP"])
+    if weak := weak[:3]:
+        finding = _say(
+            "Of the classes with {} objects or more, the weakest {} {}.",
+            *(_FEWEST_OBJECTS, "are" if len(weak) > 1 else "is"),
+            listed(link(name, label=name, view="crops") for name in weak),
         )
-        subject = "are" if len(shown) > 1 else "is"
-        action = "Review the labels, then add training examples."
-        finding = f"Of the classes with {_FEWEST_OBJECTS} objects or more, the weakest {subject} "
-        finding += f"{_listed(shown)}."
-        mean = f"Against a mean of {review.result.summary['mAP']:.3f}, {_listed(details)}."
-        yield Advice("classes", finding, f"{mean} {action}")
+        details = Markup(" ").join(_why_weak(review, link, name) for name in weak)
+        yield Advice("classes", finding, _say("The mean AP is {:.3f}. {}", mean, details))
 
 
-def _slices(review: Review) -> Iterator[Advice]:
+def _why_weak(review: Review, link: Links, name: str) -> Markup:
+    row = review.result.per_class[name]
+    facts = _say("For {}, it is {:.3f} on {:,} objects", text(name), row["AP"], row["objects"])
+    gains = {kind: parts.get(name, 0) for kind, parts in review.errors.gain_per_class.items()}
+    if not gains[kind := max(gains, key=gains.__getitem__)]:
+        return facts + "."
+    return _say(
+        "{}, and its costliest error is {}.",
+        facts,
+        link.to_errors(ERROR_KINDS[kind].name.lower(), kind, label=name),
+    )
+
+
+def _slices(review: Review, link: Links) -> Iterator[Advice]:
     for field, group in groupby(review.slices, lambda each: each.field):
         values = {
-            "missing" if each.value is None else str(each.value): mean_ap
+            each.value: mean_ap
             for each in group
             if each.images >= FEWEST_IMAGES and (mean_ap := each.summary["mAP"]) is not None
         }
         if gap := _gap(values):
             weak, strong = gap
-            finding = (
-                f"Where {field} is {weak}, mAP is {values[weak]:.3f}, against "
-                f"{values[strong]:.3f} where it is {strong}."
+            finding = _say(
+                "Where {} is {}, mAP is {:.3f}, against {:.3f} where it is {}.",
+                *(text(field), link(weak, field=(field, weak))),
+                *(values[weak], values[strong], text(strong)),
             )
             yield Advice("slices", finding, "Add such images to the training set.")
 
 
-def _confusion(review: Review) -> Iterator[Advice]:
-    for pair in review.confusions[:1]:
-        if pair.objects >= _FEWEST_OBJECTS and pair.share >= _NOTABLE_GAP:
-            finding = f"{pair.share:.0%} of {pair.truth} objects are taken for {pair.predicted}."
-            action = "Check that the labels tell the two apart, or merge the classes."
-            yield Advice("confusions", finding, action)
+def _confusions(review: Review, link: Links) -> Iterator[Advice]:
+    notable = (
+        pair
+        for pair in confusions(review.point)
+        if pair.objects >= max(_FEWEST_OBJECTS, _NOTABLE_GAP * pair.out_of)
+    )
+    for truth, predicted, objects, out_of in islice(notable, 3):
+        cases = link(f"{objects:,} of {out_of:,}", truth=truth, predicted=predicted, view="crops")
+        finding = _say("{} {} objects are taken for {}.", cases, text(truth), text(predicted))
+        action = "Check that the labels tell the two apart, or merge the classes."
+        yield Advice("confusions", finding, action)
+
+
+def _labels(review: Review, link: Links) -> Iterator[Advice]:
+    if review.names_images and (count := int((review.label_issues.suspicion >= _SUSPECT).sum())):
+        suspects = link("suspect labels", outcome="suspect", view="crops")
+        finding = _say("The model firmly disputes the first {:,} of the {}.", count, suspects)
+        yield Advice("labels", finding, "Look at each. Where the model is right, mend the truth.")
 
 
 def _threshold(review: Review) -> Iterator[Advice]:
-    point, stops = review.point, review.stops
-    best = point.sweep.best_threshold(beta=1)
-    if stops is None or best is None or not len(point.sweep.hit_scores):
+    point, best = review.point, review.point.sweep.best_threshold(beta=1)
+    if best is None or not len(point.sweep.hit_scores):
         return
     rates = f"finds {point.recall:.0%} of the objects"
     if point.precision is not None:
         rates += f", and {point.precision:.0%} of its detections are right"
-    if point.score_threshold == best:
+    if point.score_threshold == best and not point.class_thresholds:
         finding = f"Deploy with a score threshold of {point.short_threshold}."
         action = f"There the model {rates}: the best F1 on this data ({point.f_score:.3f})."
     else:
-        finding = f"At your score threshold of {point.score_threshold}, the model {rates}."
+        yours = "thresholds" if point.class_thresholds else f"threshold of {point.score_threshold}"
+        finding = f"At your score {yours}, the model {rates}."
         action = f"The best F1 on this data is at {point.sweep.shortened(best)}."
+    curve = point.sweep.at(point.sweep.hit_scores, beta=1)
     for name, other, at in (
-        ("precision", "recall", np.flatnonzero(stops.precision >= _HIGH_RATE)[:1]),
-        ("recall", "precision", np.flatnonzero(stops.recall >= _HIGH_RATE)[-1:]),
+        ("precision", "recall", np.flatnonzero(curve.precision >= _HIGH_RATE)[:1]),
+        ("recall", "precision", np.flatnonzero(curve.recall >= _HIGH_RATE)[-1:]),
     ):
         if len(at) and (getattr(point, name) or 0) < _HIGH_RATE:
+            threshold = point.sweep.shortened(float(curve.scores[at[0]]))
             action += (
-                f" For {_HIGH_RATE:.0%} {name}, use {stops.scores[at[0]]}, where {other} is "
-                f"{getattr(stops, other)[at[0]]:.0%}."
+                f" For {_HIGH_RATE:.0%} {name}, use {threshold}, where {other} is "
+                f"{getattr(curve, other)[at[0]]:.0%}."
             )
     yield Advice("threshold", finding, action)
 
 
 def _calibration(review: Review) -> Iterator[Advice]:
-    """Judged on scores from 0.5 up: the mass of very low ones would hide any gap."""
+    """Scores from 0.5 up are also judged alone: the mass of very low ones would hide any gap."""
     if (bins := review.calibration) is None:
         return
-    sure = (bins.edges[:-1] >= 0.5) & (bins.detections > 0)
-    if bins.detections[sure].sum() < _FEWEST_SURE_DETECTIONS:
+    scopes = {"Detections from 0.5 up": bins.edges[:-1] >= 0.5, "Detections": bins.edges[:-1] >= 0}
+    misfits = {
+        scope: _misfit(bins, chosen & (bins.detections > 0))
+        for scope, chosen in scopes.items()
+        if bins.detections[chosen].sum() >= _FEWEST_SURE_DETECTIONS
+    }
+    if not misfits:
         return
-    promised, right = (
-        np.average(column[sure], weights=bins.detections[sure])
-        for column in (bins.mean_score, bins.precision)
-    )
-    facts = f"Detections from 0.5 up score {promised:.2f} on average, and {right:.0%} are right."
-    if abs(promised - right) < _NOTABLE_GAP:
-        finding = "High scores are, on average, about as sure as they say."
-        yield Advice("calibration", finding, facts)
-    else:
+    error, by_chance, promised, right = misfits[scope := max(misfits, key=misfits.__getitem__)]
+    facts = f"{scope} score {promised:.2f} on average, and {right:.0%} are right."
+    cure = "Rescale them, as with isotonic regression, before using them as probabilities."
+    if error < _NOTABLE_GAP:
+        yield Advice("calibration", "The scores are about as sure as they say.", facts)
+    elif abs(promised - right) >= max(_NOTABLE_GAP, error / 2):
         finding = f"The scores are {'over' if promised > right else 'under'}confident."
-        action = "Rescale them, as with isotonic regression, before using them as probabilities."
-        yield Advice("calibration", finding, f"{facts} {action}")
+        yield Advice("calibration", finding, f"{facts} {cure}")
+    elif error > 2 * by_chance:
+        finding = "Some scores are overconfident, and others underconfident."
+        facts = f"{scope} are off by {error:.2f} on average."
+        yield Advice("calibration", finding, f"{facts} {cure}")
+
+
+def _misfit(bins: Calibration, chosen: BoolArray) -> tuple[float, ...]:
+    """Means over the chosen bins: the gap, what chance would make it, the score, the precision."""
+    count, score, precision = (
+        each[chosen] for each in (bins.detections, bins.mean_score, bins.precision)
+    )
+    by_chance = np.sqrt(2 / np.pi * score * (1 - score) / count)
+    columns = np.abs(score - precision), by_chance, score, precision
+    return tuple(float(np.average(each, weights=count)) for each in columns)
 
 
 def _sample(review: Review) -> Iterator[Advice]:
@@ -184,13 +246,8 @@ def _sample(review: Review) -> Iterator[Advice]:
         yield Advice("classes", finding, action)
 
 
-def _gap(values: dict[str, float]) -> tuple[str, str] | None:
+def _gap(values: dict[Key, float]) -> tuple[Key, Key] | None:
     """The weakest and the strongest, if they are far apart."""
     ranked = sorted(values, key=values.__getitem__)
     is_wide = ranked and values[ranked[0]] < _WEAK * values[ranked[-1]] - _SLIGHT_GAIN
     return (ranked[0], ranked[-1]) if is_wide else None
-
-
-def _listed(items: Iterable[str]) -> str:
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last

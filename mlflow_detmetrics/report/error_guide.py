@@ -1,4 +1,4 @@
-"""The kinds of error in words: what each means, where it is commonest, and what helps."""
+"""The kinds of error in words: what each means, and what helps."""
 
 from typing import NamedTuple
 
@@ -36,11 +36,11 @@ ERROR_KINDS = {
     "background": Explanation(
         "Background detections",
         "a detection where nothing is labelled",
-        "Look among the false alarms for real objects that lack a label. If there are none, "
+        "Look among them for real objects that lack a label. If there are none, "
         "train with more images of such backgrounds.",
     ),
     "missed": Explanation(
-        "Missed objects",
+        "Undetected objects",
         "an object with no usable detection at any score",
         "Add training examples of these classes, try a higher input resolution, and keep "
         "low-scoring detections.",
@@ -51,9 +51,3 @@ ERROR_KINDS = {
 def costliest(errors: dict[str, ErrorKind]) -> list[tuple[str, ErrorKind]]:
     """A gain that is undefined, since the fix would leave no objects, comes first."""
     return sorted(errors.items(), key=lambda each: -(1 if each[1].gain is None else each[1].gain))
-
-
-def commonest_classes(error: ErrorKind) -> list[str]:
-    """The three classes that have most of these errors, with their counts."""
-    ranked = sorted(error.per_class.items(), key=lambda each: -each[1])
-    return [f"{name} ({count:,})" for name, count in ranked[:3]]

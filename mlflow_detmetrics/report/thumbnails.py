@@ -2,13 +2,14 @@
 
 import io
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..data import ImageInfo
 from ..inputs.files.photos import PhotoFinder, is_on_its_side
 
-_LONGEST_SIDE = 560
+_LONGEST_SIDE = 960
 _MOST_PIXELS = 80_000_000
 _FORMATS = "JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000"
 
@@ -27,13 +28,18 @@ class Thumbnails:
         self._folder = folder.resolve()
         self._finder = PhotoFinder(self._folder)
 
-    def of(self, image: ImageInfo) -> Thumbnail | None:
-        """None if the photo is missing, outside the folder, huge or corrupt."""
-        try:
+    def path(self, image: ImageInfo) -> Path | None:
+        """None if the photo is missing, or outside the folder."""
+        with suppress(OSError, ValueError, RuntimeError):  # A name that no file can have.
             places = (each.resolve() for each in self._finder.places(image))
             inside = (each for each in places if each.is_relative_to(self._folder))
-            path = next(filter(Path.is_file, inside), None)
-            return None if path is None else _shrink(path, image)
+            return next(filter(Path.is_file, inside), None)
+        return None
+
+    def of(self, image: ImageInfo) -> Thumbnail | None:
+        """None also if the photo is huge or corrupt."""
+        try:
+            return _shrink(path, image) if (path := self.path(image)) else None
         except Exception:  # Pillow's decoders raise all kinds, and none is worth losing a report.
             return None
 

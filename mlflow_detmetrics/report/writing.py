@@ -5,6 +5,8 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
+from ..analysis.comparison.differences import compare_results
+from ..analysis.operating_point import ScoreThreshold
 from ..arguments import checks_arguments
 from ..display.html import with_caption
 from ..errors import InputError, quote
@@ -22,17 +24,20 @@ def write_report(
     result: Result,
     path: str | os.PathLike[str],
     *,
+    baseline: Result | None = None,
     photos: str | os.PathLike[str] | None = None,
-    score_threshold: float | None = None,
+    score_threshold: ScoreThreshold = None,
 ) -> Path:
     """Write one HTML page on why a `result` has its mAP to `path`, and return that path.
 
     Args:
-        photos: The folder of the images. Small copies of the worst ones go into the page.
-        score_threshold: For the operating point. By default, the one with the best F1.
+        baseline: Another result on the same truth. The page then shows the two side by side.
+        photos: The folder of the images. Up to 10 MB of small copies go into the page.
+        score_threshold: Where the page's slider starts, as for `operating_point`.
 
     Raises:
-        InputError: `path` cannot be written or is another kind of file, or `photos` is no folder.
+        InputError: `path` cannot be written or is another kind of file, `photos` is no folder, or
+            the baseline has other truth or settings.
 
     Example:
         >>> import mlflow_detmetrics as dm
@@ -41,7 +46,8 @@ def write_report(
     """
     check_report_path(file := user_path(path))
     folder = None if photos is None else checked_folder(photos)
-    page = report_page(Review(result, score_threshold, folder))
+    review = Review(result, score_threshold, folder)
+    page = report_page(review, None if baseline is None else compare_results(baseline, result))
     if result.source is not None:
         page = with_caption(page, str(result.source))
     try:

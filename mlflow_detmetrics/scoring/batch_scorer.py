@@ -10,6 +10,7 @@ from ..engine.protocols import Protocol
 from ..errors import InputError, counted, quote
 from ..inputs.batches.epoch import Epoch, join_shares
 from ..inputs.batches.naming import Naming
+from ..inputs.batches.rows import Snapshot
 from ..inputs.batches.sampling import Sampling, Shares
 from ..inputs.joining.class_names import (
     ClassNames,
@@ -20,6 +21,7 @@ from ..inputs.joining.class_names import (
 )
 from ..inputs.joining.classes import ClassMap
 from ..inputs.joining.columns import build_truth
+from ..inputs.joining.images import join_images
 from ..inputs.joining.numbering import refuse_shifted_numbering
 from ..inputs.joining.predictions import join_predictions
 from .result import Result
@@ -65,7 +67,9 @@ class BatchScorer:
         predictions = replace(
             predictions, notes=(*notes, *predictions.notes), box_format=epoch.box_format
         )
-        return Result(truth, predictions, self.protocol)
+        result = Result(truth, predictions, self.protocol)
+        result.snapshots = _snapshots_in(truth, epoch)
+        return result
 
     def _named(self, detections: Annotations, truth: Truth) -> Annotations:
         """The model's names stand in where its output has none, if the truth knows any of them."""
@@ -111,6 +115,15 @@ class BatchScorer:
         if names and not isinstance(names, Mapping) and fitted(by_id, labelled, predicted) != by_id:
             refuse_misfit(names, labelled | predicted, "the targets and predictions")
         return set() if names else predicted
+
+
+def _snapshots_in(truth: Truth, epoch: Epoch) -> dict[int, Snapshot]:
+    """By position in the truth. An image is found there as its detections are."""
+    if not epoch.snapshots:
+        return {}
+    ids = [epoch.images[at].id for at in epoch.snapshots]
+    images = join_images(replace(epoch.detections, image_ids=ids), truth.images)
+    return dict(zip(images.tolist(), epoch.snapshots.values(), strict=True))
 
 
 def _unseen_notes(epoch: Epoch, truth: Truth) -> list[str]:

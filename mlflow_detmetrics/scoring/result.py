@@ -12,6 +12,7 @@ from ..display.frames import frame_by_key
 from ..engine.curves import PRCurves
 from ..engine.protocols import CLASS_STATISTICS, CURVE_POINTS, Protocol
 from ..engine.scoring import BandScores, Matched, score_bands, summarise
+from ..inputs.batches.rows import Snapshot
 from .data_notes import data_notes
 from .setup_notes import setup_notes
 from .tables import result_tables
@@ -59,12 +60,14 @@ class Result:
         latency_ms: The median time for one image, if `evaluate_model` has run a `model`. Else None.
         source: The run and step of a result that `load` returned.
         is_replica: Rank 0 has computed the same result, and is the one to log it.
+        snapshots: A few photos from a training's batches, if `embed_photos` asked for them.
     """
 
     latency_ms: float | None = None
     model = ModelOrigin()
     source: Source | None = None
     is_replica = False
+    snapshots: Mapping[int, Snapshot] = {}
 
     def __init__(self, truth: Truth, predictions: Predictions, protocol: Protocol) -> None:
         self.truth, self.predictions, self.protocol = truth, predictions, protocol

@@ -1,5 +1,6 @@
 """Any shape as lines, which is all that a picture needs to know of it."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,11 @@ class Outlines(NamedTuple):
         """From `(N, K, 2)`, `(K,)` and `(N, K)`. A point that is not shown breaks its line."""
         begins = begins | ~np.roll(is_shown, 1, axis=1)
         return cls(points[is_shown], begins[is_shown], is_shown.sum(axis=1))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Outlines"]) -> "Outlines":
+        empty = cls(np.empty((0, 2)), np.empty(0, bool), np.empty(0, np.int64))
+        return cls(*map(np.concatenate, zip(empty, *parts, strict=True)))
 
     def lines(self) -> list[tuple[int, FloatArray]]:
         """Each line's shape, and its points."""

@@ -101,7 +101,7 @@ def calibration_error(review: Review, final: bool) -> Findings | None:
 @analyzer
 def single_images(review: Review, final: bool) -> Findings | None:
     def draw() -> Any:
-        from ..report.plots.worst_images import draw_worst_images
+        from ..report.plots.images import draw_worst_images
 
         return draw_worst_images(review)
 
@@ -114,6 +114,16 @@ def single_images(review: Review, final: bool) -> Findings | None:
     ]
     tables = {"per_image": rows} if review.names_images else {}
     return Findings(tables=tables, figures={"worst_images": draw})
+
+
+@analyzer
+def same_photos(review: Review) -> Findings | None:
+    def draw() -> Any:
+        from ..report.plots.images import draw_regulars
+
+        return draw_regulars(review)
+
+    return Findings(figures={"photos": draw}) if review.album.is_wanted else None
 
 
 @analyzer

@@ -30,7 +30,7 @@ def compare(
         baseline, candidate: Results, or the ids of runs.
         resamples, seed: Of the bootstrap.
         prefix, step: Which evaluation of a run, as for `load`.
-        log: Put the table and the picture in the candidate's run.
+        log: Put the table, the picture and the report of both in the candidate's run.
 
     Returns:
         A `Comparison`, with `summary`, `per_class` and a `verdict`. It prints as tables.
@@ -97,8 +97,11 @@ def _as_result(given: Result | str, prefix: str, step: int | str) -> Result:
 
 
 def _log(comparison: Comparison, baseline: Result, candidate: Result) -> None:
+    from ..display.html import with_caption
+    from ..report.page.document import report_page
     from ..report.plots.canvas import to_png
     from ..report.plots.comparison import plot_comparison
+    from ..report.review import Review
     from ..scoring.tables import summary_table
     from . import keys
     from .client.address import current_address
@@ -115,7 +118,11 @@ def _log(comparison: Comparison, baseline: Result, candidate: Result) -> None:
         {"metric": key, **difference._asdict(), "iou": overlaps.get(key, overlaps["mAP"])}
         for key, difference in comparison.by_key.items()
     ]
+    page = with_caption(
+        report_page(Review(candidate, None, None), comparison), str(candidate.source)
+    )
     files = {
+        f"{folder}/comparison.html": page.encode(errors="replace"),
         f"{folder}/comparison.png": to_png(plot_comparison(comparison)),
         f"{folder}/comparison.txt": f"{comparison.to_text('utf-8')}\n".encode(),
     }

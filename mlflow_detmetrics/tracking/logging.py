@@ -43,7 +43,8 @@ def log(
             With False, nothing about single images is uploaded.
         checkpoint: These weights are the ones you keep. The report describes this evaluation, and
             its evidence is kept besides that of the last step and of the best mAP.
-        embed_photos: Upload small copies of the worst images, in their picture and in the report.
+        embed_photos: Upload small copies of photos: the same few at each step, and more in the
+            report.
         photos: Their folder. By default, the one that `read_truth` was given or has found.
 
     Returns:
@@ -55,7 +56,7 @@ def log(
         >>> dm.finish()
     """
     options = LogOptions(**arguments_for(LogOptions, locals()))
-    options.photos_to_embed(result.truth)
+    options.photos_to_embed(result)
     step = checked_step(step)
     if result.is_replica:
         return run_id

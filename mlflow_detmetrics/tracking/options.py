@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ..analysis.operating_point import check_score_threshold
-from ..data import Truth
 from ..errors import InputError, quote
 from ..inputs.files.photos import checked_folder
+from ..scoring.result import Result
 from .keys import check_prefix
 
 
@@ -30,16 +30,16 @@ class LogOptions:
         if self.embed_photos and self.photos is not None:
             object.__setattr__(self, "photos", checked_folder(self.photos))
 
-    def photos_to_embed(self, truth: Truth | None) -> Path | None:
+    def photos_to_embed(self, result: Result) -> Path | None:
         """The folder whose photos may enter the run. None unless the user has asked for that."""
         if not self.embed_photos:
             return None
-        if not (folder := self.photos or (None if truth is None else truth.photos)):
+        if not (folder := self.photos or result.truth.photos) and not result.snapshots:
             raise InputError(
                 "embed_photos is set, but the folder of the images is not known. "
                 "Name it with `photos` (--photos)."
             )
-        return checked_folder(folder)
+        return checked_folder(folder) if folder else None
 
 
 def checked_step(step: Any) -> int | None:

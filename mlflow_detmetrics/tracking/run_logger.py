@@ -77,7 +77,7 @@ class RunLogger:
         """An evaluation for `add` or `keep_as_checkpoint`. Nothing of it is logged yet."""
         photos = None
         with self._reporting_failure():  # A folder that has vanished costs only the photos.
-            photos = options.photos_to_embed(result.truth)
+            photos = options.photos_to_embed(result)
         return LoggedEvaluation(
             result,
             options,

@@ -12,8 +12,9 @@ from ...errors import InputError, counted
 from ...shapes.base import repair_note
 from .padding import without_padding_rows
 from .repeats import first_of_each_id
-from .rows import Batch, Rows, concatenate
+from .rows import Batch, Rows, Snapshot, concatenate
 from .sampling import Sampling, Shares, dealt_order, most_padding, unpadded
+from .snapshots import lowest_lots
 
 
 class Epoch(NamedTuple):
@@ -24,6 +25,7 @@ class Epoch(NamedTuple):
         box_format: The one that the detections were given in.
         model_names: All the model's classes, where its output lists them.
         odd_repeats: How many ids came again, if a sampler cannot explain that many; else 0.
+        snapshots: Of a few images, by position.
     """
 
     images: list[ImageInfo]
@@ -33,6 +35,7 @@ class Epoch(NamedTuple):
     model_names: dict[Id, str]
     odd_repeats: int
     notes: list[str]
+    snapshots: dict[int, Snapshot]
 
     def class_ids(self) -> tuple[set[Id], set[Id]]:
         """Those of the targets, and those of the predictions."""
@@ -74,6 +77,7 @@ def join_shares(
         model_names=whole.model_names,
         odd_repeats=repeats if repeats > most_padding(shares, sampling) else 0,
         notes=notes,
+        snapshots=lowest_lots(whole.snapshots.items()),
     )
 
 

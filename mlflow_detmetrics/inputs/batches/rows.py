@@ -1,7 +1,7 @@
 """Batches as columns, and the ways to put them together and take them apart."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,11 +53,20 @@ class Rows(NamedTuple):
         return self._replace(columns=columns, counts=counts.tolist())
 
 
+class Snapshot(NamedTuple):
+    """An image of a batch as a JPEG. `size` is the width and height in which its boxes are."""
+
+    lot: bytes
+    jpeg: bytes
+    size: tuple[int, int]
+
+
 class Batch(NamedTuple):
     """Some images. An id is None where neither an id nor a file name was given.
 
     Attributes:
         model_names: All the model's classes, where its output lists them.
+        snapshots: Of a few images, by position.
     """
 
     image_ids: list[Id | None]
@@ -66,6 +75,7 @@ class Batch(NamedTuple):
     detections: Rows
     objects: Rows | None
     model_names: dict[Id, str]
+    snapshots: Mapping[int, Snapshot] = {}
 
     def of_images(self, images: IntArray) -> "Batch":
         """The images at these positions, in that order."""
@@ -77,12 +87,16 @@ class Batch(NamedTuple):
             fields=[self.fields[at] for at in images],
             detections=self.detections.of_images(images),
             objects=self.objects and self.objects.of_images(images),
+            snapshots={
+                place: self.snapshots[at] for place, at in enumerate(images) if at in self.snapshots
+            },
         )
 
 
 def concatenate(batches: Sequence[Batch]) -> Batch:
     """One batch with a copy of everything in `batches`. It has objects if all of them have."""
     objects = [batch.objects for batch in batches if batch.objects is not None]
+    starts = accumulate((len(batch.image_ids) for batch in batches), initial=0)
     return Batch(
         list(chain.from_iterable(batch.image_ids for batch in batches)),
         list(chain.from_iterable(batch.file_names for batch in batches)),
@@ -90,6 +104,11 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
         concatenate_rows([batch.detections for batch in batches]),
         concatenate_rows(objects) if len(objects) == len(batches) else None,
         merged_names(batch.model_names for batch in batches),
+        {
+            start + at: snapshot
+            for batch, start in zip(batches, starts, strict=False)
+            for at, snapshot in batch.snapshots.items()
+        },
     )
 
 

@@ -8,7 +8,7 @@ from ...inputs.batches.per_image import PerImage, as_dicts
 from ...shapes import BOXES, MASKS, ShapeKind
 from ..recorder import Recorder
 from .metric_observer import MetricObserver, box_format_of, scores_masks
-from .outputs import find_detections, mentions_boxes, shapes_in
+from .outputs import find_detections, find_images, mentions_boxes, shapes_in
 from .pixels import Detections, OriginalPixels
 from .trainer import dataset_size, loaders
 
@@ -53,11 +53,13 @@ class BatchReader:
         self._waiting: list[tuple[str, Detections, ShapeKind]] = []
         self._saw_boxes = self._saw_other_shapes = False
         self._observer = MetricObserver()
+        self._images: Any = None  # Of the batch in hand.
 
     def begin_batch(self, batch: Any, loader: int) -> None:
         self.end_batches()
         self._loader, self._taken_from_batch = loader, set()
         self._saw_boxes = self._saw_boxes or mentions_boxes(batch)
+        self._images = find_images(batch) if self._recorder.options.log.embed_photos else None
         if self._is_shared:
             self._recorder.set_sampling(self._split(), dataset_size(self._loaders[loader]))
 
@@ -72,6 +74,7 @@ class BatchReader:
     def end_batches(self) -> None:
         """Settle the latest batch. Other hooks can update a metric after its step has returned."""
         self._take(self._observer.take(), self._taken_from_batch)
+        self._images = None
 
     def end(self) -> None:
         """Fall back on updates at the end of the epoch, or say why there is nothing to log."""
@@ -121,7 +124,7 @@ class BatchReader:
             )
         if not shape.is_raster:
             self._add_waiting()
-        self._recorder.update(self._split(), *converted, iou_types=[shape.name])
+        self._recorder.update(self._split(), *converted, iou_types=shape.name, images=self._images)
 
     def _add_waiting(self) -> None:
         """The batches of background images that came before any object."""

@@ -48,3 +48,14 @@ def mentions_boxes(value: Any, depth: int = 4) -> bool:
 
 def _is_list_of_images(value: Any) -> bool:
     return isinstance(value, list | tuple) and bool(value) and all(map(is_image, value))
+
+
+def find_images(batch: Any) -> Any:
+    """The batch's first tensor of images, or list of them. None if it has neither."""
+    parts = batch.values() if isinstance(batch, Mapping) else batch
+    for part in parts if isinstance(batch, Mapping | list | tuple) else ():
+        images = getattr(part, "tensors", part)  # DETR's NestedTensor, torchvision's ImageList.
+        first = images[0] if isinstance(images, list | tuple) and images else None
+        if getattr(images, "ndim", 0) == 4 or getattr(first, "ndim", 0) == 3:
+            return images
+    return None

@@ -61,6 +61,8 @@ def read_detr_batch(
             "labels": labels["class_labels"],
             "area": None if area is None else Resize(canvas.original, resized.numpy()).areas(area),
             "iscrowd": labels.get("iscrowd"),
+            "size": resized.flip(0),
+            "orig_size": original.flip(0),
         }
         targets.append(image | target)
     return predictions, targets

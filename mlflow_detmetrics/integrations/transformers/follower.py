@@ -111,7 +111,9 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
                 returned = step(model, inputs, *args, **kwargs)
             with self._recorder.guard():
                 batch = self._read(trainer, whole, outputs[-1])
-                self._recorder.update(split, *batch, self._box_format)
+                # Only `convert` knows how its boxes lie on the pixels.
+                images = None if self._convert else whole.get("pixel_values")
+                self._recorder.update(split, *batch, self._box_format, images=images)
             return returned
 
         return wrap(trainer, "prediction_step", predict)

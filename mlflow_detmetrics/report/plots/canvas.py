@@ -107,9 +107,7 @@ def add_titles(ax: Axes, title: str, subtitle: str, *, x: str, y: str) -> None:
 
 def conditions(point: OperatingPoint) -> str:
     """A subtitle that says which detections were kept, and what makes a match."""
-    threshold = point.short_threshold
-    kept = "No detections" if threshold is None else f"Score ≥ {threshold}"
-    return f"{kept}; a match needs an overlap ≥ {point.iou:.3g}"
+    return f"{point.kept}; a match needs an overlap ≥ {point.iou:.3g}"
 
 
 def add_note(ax: Axes, note: str) -> None:

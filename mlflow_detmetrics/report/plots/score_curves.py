@@ -32,7 +32,8 @@ def plot_score_curves(point: OperatingPoint, *, ax: Axes | None = None) -> Figur
     ]
     threshold = point.score_threshold
     if threshold is not None:
-        labels.insert(0, f"score ≥ {point.short_threshold}")
+        others = ", for the other classes" * bool(point.class_thresholds)
+        labels.insert(0, f"score ≥ {point.short_threshold}{others}")
 
     ax = ax or canvas.new_axes(5.2, 3.6, canvas.legend_margins(labels))
     canvas.style_chart(ax)
@@ -89,6 +90,6 @@ def _draw_curves(
         # Any threshold up to the next score keeps the same detections, so the curves are steps.
         steps = np.r_[start, curve.scores], np.r_[values[0], values]
         lines += ax.plot(*steps, "-", drawstyle="steps-pre", color=color, linewidth=width)
-        if chosen is not None:
+        if chosen is not None and not point.class_thresholds:
             ax.plot(threshold, chosen, "o", c=color, ms=7, mec="white", zorder=3, clip_on=False)
     return lines

@@ -91,7 +91,7 @@ class MaskKind(ShapeKind):
     def outlines(self, instances: Instances, rows: IntArray, detail: int) -> Outlines:
         masks = self.of(instances)
         parts = (contours(masks.take(rows[batch]), detail) for batch in masks.in_batches(rows))
-        return Outlines(*map(np.concatenate, zip(*parts, strict=True)))
+        return Outlines.joined(parts)
 
 
 def _check_sizes(images: Images, image: IntArray, size: IntArray) -> None:
