@@ -18,7 +18,6 @@ from .output import show
 _DETECTORS = {"simulated-small": 0.66, "simulated-large": 0.88}  # Their skill when trained.
 _COLORS = "#e08a00", "#1450c8"  # Left to itself, the UI can give both runs the same.
 _NAME = "simulated-detector"
-_PHOTOS_FOR_THE_GATE = 8
 
 
 @click.command()
@@ -26,15 +25,21 @@ _PHOTOS_FOR_THE_GATE = 8
 @click.option("--experiment", default="detmetrics-demo", show_default=True)
 def demo(epochs: int, experiment: str) -> None:
     """Log, compare and gate two simulated detectors, and load the better. Needs no files."""
+    show("The images, objects and detectors of this demo are simulated.\n")
+    with tempfile.TemporaryDirectory() as folder:
+        _tour(epochs, experiment, Path(folder))
+
+
+def _tour(epochs: int, experiment: str, photos: Path) -> None:
     from ..tracking.client.address import current_address
     from ..tracking.instructions import how_to_open_charts
     from ..tracking.logging import log_all
 
-    show("The images, objects and detectors of this demo are simulated.\n")
-    truth, trained = dm.simulate()[0], {}
-    seen = [
-        simulated_detector.coloured_boxes(photo_of(truth, at)) for at in range(len(truth.images))
-    ]
+    truth, seen, trained = dm.simulate()[0], [], {}
+    for at, image in enumerate(truth.images):
+        (photo := photo_of(truth, at)).save(photos / image.name, "PNG", compress_level=1)
+        seen.append(simulated_detector.coloured_boxes(photo))
+    options = LogOptions(embed_photos=True, photos=photos)
     for seed, (name, skill) in enumerate(_DETECTORS.items()):
         results = []
         for epoch in range(epochs):  # From 0, where the UI's step slider opens.
@@ -44,15 +49,12 @@ def demo(epochs: int, experiment: str) -> None:
         curve = " ".join(f"{result.summary['mAP']:.3f}" for _, result in results)
         show(f"{name}, mAP by epoch: {curve}")
         address = current_address(experiment_name=experiment, run_name=name)
-        run = log_all(address, results, LogOptions(), {"mlflow.runColor": _COLORS[seed]})
+        run = log_all(address, results, options, {"mlflow.runColor": _COLORS[seed]})
         trained[name] = str(run.run_id), weights
 
     show(f"\n{dm.compare(*(run_id for run_id, _ in trained.values()), resamples=300, log=True)}\n")
-    with tempfile.TemporaryDirectory() as folder:
-        for at, image in enumerate(truth.images.entries[:_PHOTOS_FOR_THE_GATE]):
-            photo_of(truth, at).save(Path(folder, image.name), "PNG")
-        for name, (run_id, weights) in trained.items():
-            show(f"{name}: {_register(run_id, weights, Path(folder))}")
+    for name, (run_id, weights) in trained.items():
+        show(f"{name}: {_register(run_id, weights, photos)}")
     show(f"\n{_ask_the_champion(truth)}")
     show(f"\nTo see both runs in MLflow:\n{how_to_open_charts(run)}")
 

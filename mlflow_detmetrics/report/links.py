@@ -36,7 +36,7 @@ class Links:
         return button.format(json.dumps(filters), text(words))
 
     def to_errors(self, words: object, kind: str, **choice: Any) -> Markup:
-        """Errors are priced over all detections, so the threshold gives way while they are shown."""
+        """Errors are priced over all detections, so the threshold gives way for them."""
         return self(words, error=kind, view="crops", anyScore=kind != "missed", **choice)
 
     def _position(self, key: str, value: Any) -> Any:

@@ -183,7 +183,9 @@ def test_other_shapes_and_protocols(make, options):
     for seed in range(8):
         result = dm.evaluate(*make(seed), **options)
         errors, point = dm.error_breakdown(result), dm.operating_point(result, score_threshold=0)
-        assert sum(column(errors, "count")[:5]) == point.outcomes.kept.false_positives.sum()
+        assert sum(column(errors, "count")[:5]) == sum(
+            row["FP"] for row in point.per_class.values()
+        )
         assert errors["missed"].count <= point.outcomes.missed.sum()
 
         scene, wrong = result.scene, point.outcomes.kept.false_positives

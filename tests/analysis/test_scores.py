@@ -45,7 +45,7 @@ def plain_error(rows, bins):
 @pytest.mark.parametrize(("seed", "bins", "iou"), [(0, 10, 0.5), (1, 1, 0.5), (2, 100, 0.75)])
 def test_calibration_equals_a_plain_loop(seed, bins, iou):
     result = dm.evaluate(*seeded_scene(seed))
-    kept = dm.operating_point(result, score_threshold=0, iou=iou).outcomes.kept
+    kept = result.scene.assign(iou)
     hits, wrong = set(kept.hits.detection), set(np.flatnonzero(kept.false_positives))
     scores, labels = result.predictions.scores, result.predictions.label
     rows = {at: (scores[at], at in hits) for at in hits | wrong}

@@ -1,8 +1,5 @@
 """Each analysis beside `evaluate`, and the error breakdown beside tidecv."""
 
-import tempfile
-from pathlib import Path
-
 from timing import versus
 from workloads import SHAPES, make
 
@@ -20,6 +17,9 @@ def analyses(seed):
     jobs = {
         "`operating_point`": lambda: dm.operating_point(result),
         "`per_image` and `worst_images`": lambda: dm.worst_images(result, point),
+        "`matches`": lambda: dm.matches(result),
+        "`label_issues`": lambda: dm.label_issues(result),
+        "`changed_images`": lambda: dm.changed_images(result, result),
         "`slices`, four": lambda: dm.slices(result, "camera"),
         "`calibration`": lambda: dm.calibration(result),
         "`threshold_for`": lambda: dm.threshold_for(result, precision=0.9),
@@ -28,9 +28,6 @@ def analyses(seed):
     scoring = {"`evaluate`": lambda: dm.evaluate(truth, workload.rows)}
     for work, job in jobs.items():
         yield versus(f"{work}, `coco`", job, scoring)
-    with tempfile.TemporaryDirectory() as folder:
-        page = Path(folder, "report.html")
-        yield versus("`write_report`, `coco`", lambda: dm.write_report(result, page), {}, rounds=1)
     peer = {"tidecv": tide_job(workload)}
     yield versus("`error_breakdown`, `coco`", lambda: dm.error_breakdown(result), peer, 1, False)
 

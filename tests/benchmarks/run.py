@@ -20,6 +20,7 @@ SECTIONS = {
     "awkward": "scoring",
     "bootstrap": "scoring",
     "analyses": "analyses",
+    "explorer": "explorer",
     "commands": "commands",
     "evaluator": "training",
     "logging": "training",

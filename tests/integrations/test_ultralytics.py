@@ -144,6 +144,14 @@ model.val(**data)
     assert photo_sizes(example.client, run_script(example, script, "photos"))
 
 
+def test_photos_need_no_folder(example):
+    script = """
+dm.autolog(embed_photos=True)
+model.val(**data)
+"""
+    assert photo_sizes(example.client, run_script(example, script, "own-photos"))
+
+
 @pytest.mark.parametrize("job", ["its-callback", "no-callback"])
 def test_a_training_logs_each_epoch_to_one_run(project, job):
     (run,) = project.runs(job)

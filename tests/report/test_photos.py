@@ -7,11 +7,14 @@ import zipfile
 from pathlib import Path
 
 import mlflow
+import numpy as np
 import pytest
 from PIL import Image
 
 import mlflow_detmetrics as dm
-from tests.support.scenes import a_truth, an_object
+from mlflow_detmetrics.report.page import embedding
+from tests.support.report import data_of
+from tests.support.scenes import a_truth, an_object, found_exactly
 
 ORIENTATION, CAMERA = 274, 271
 
@@ -67,7 +70,7 @@ def test_an_unusable_photo_gives_a_blank_canvas(photos, name):
     if name == "huge.png":
         Image.new("1", (10_000, 10_000)).save(photos / name)
     assert shown(result_for(name), photos) == []
-    assert "could not be read: 1" in (photos.parent / "r.html").read_text()
+    assert data_of((photos.parent / "r.html").read_text())["missingPhotos"] == [0]
 
 
 def test_the_picture_counts_missing_photos(photos):
@@ -100,7 +103,7 @@ def test_a_photo_is_turned_as_it_was_labelled_and_loses_its_metadata(
     assert min(thumbnail.getpixel(white)) > 240
     assert b"secret" not in jpeg
     assert not thumbnail.getexif()
-    assert 'viewBox="0 0 {} {}"'.format(*expected) in (photos.parent / "r.html").read_text()
+    assert data_of((photos.parent / "r.html").read_text())["photos"]["0"]["size"] == [*expected]
 
 
 @pytest.mark.parametrize("embed", [False, True])
@@ -116,6 +119,20 @@ def test_photos_enter_a_run_only_when_asked_and_paths_never(store, photos, embed
     assert not any(str(photos).encode() in content for content in contents)
 
 
+def test_the_most_telling_photos_are_embedded_until_the_budget_is_spent(tmp_path):
+    objects = [an_object([9 * at, 0, 8, 8], image=image) for image in range(24) for at in range(3)]
+    truth = a_truth(objects)
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (960, 960, 3), np.uint8))
+    noise.save(tmp_path / "0.jpg")
+    for image in truth["images"]:
+        image["file_name"] = f"photo-{image['id']}.jpg"
+        (tmp_path / image["file_name"]).hardlink_to(tmp_path / "0.jpg")
+    result = dm.evaluate(truth, found_exactly(objects[:-6]))
+    page = dm.write_report(result, tmp_path / "r.html", photos=tmp_path).read_text()
+    assert {"22", "23"} < data_of(page)["photos"].keys() < set(map(str, range(24)))
+    assert 0.9 < len(page) / embedding.MOST_BYTES < 1.03
+
+
 def test_a_yolo_truth_knows_its_photos(tmp_path):
     for folder in ("images", "labels"):
         (tmp_path / folder).mkdir()
@@ -127,7 +144,5 @@ def test_a_yolo_truth_knows_its_photos(tmp_path):
 def test_embedding_needs_a_folder(tmp_path):
     with pytest.raises(dm.InputError, match="Name it with `photos`"):
         dm.log(result_for("cat.jpg"), embed_photos=True)
-    with pytest.raises(dm.InputError, match="Name it with `photos`"):
-        dm.autolog(embed_photos=True)
     with pytest.raises(dm.InputError, match="no folder"):
         dm.autolog(embed_photos=True, photos=tmp_path / "absent")

@@ -299,3 +299,27 @@ assert "matplotlib.pyplot" not in sys.modules
     command = [sys.executable, "-W", "error:Glyph", "-c", script]
     finished = subprocess.run(command, capture_output=True, text=True, check=False)
     assert finished.returncode == 0, finished.stderr
+
+
+def test_chosen_images_are_drawn_once_each_and_beside_a_baseline():
+    baseline, result = (dm.evaluate(*dm.simulate(skill)) for skill in (0.5, 0.9))
+
+    def captions(*images, **options):
+        assert_whole(figure := dm.plot_images(result, *images, **options))
+        return [each.get_text() for each in figure.axes[0].texts if "\nhits" in each.get_text()]
+
+    def caption(side, image):
+        counts = dm.matches(side).query(f"image_id == {image}")["outcome"].value_counts()
+        return "simulated-{:03}.jpg\nhits {}, wrong class {}, false alarms {}, missed {}".format(
+            image,
+            *(counts.get(each, 0) for each in ("hit", "wrong class", "false alarm", "missed")),
+        )
+
+    assert captions([9, "simulated-004.jpg", 9]) == [caption(result, 9), caption(result, 4)]
+    assert captions(9, baseline=baseline) == [
+        f"Baseline: {caption(baseline, 9)}",
+        f"Candidate: {caption(result, 9)}",
+    ]
+    for images, cause in (([9999], "does not list: 9999"), (range(101), "the limit is 100")):
+        with pytest.raises(dm.InputError, match=cause):
+            dm.plot_images(result, images)

@@ -14,6 +14,7 @@ from mlflow_detmetrics.cli import main
 from mlflow_detmetrics.report.plots.canvas import to_png
 from tests.benchmarks import workloads
 from tests.support import scenes
+from tests.support.report import column, data_of
 from tests.support.scenes import a_detection, a_truth, an_object, found_exactly
 from tests.tracking.runs import a_result, artifacts, only_run
 
@@ -26,7 +27,7 @@ def page_of(result, folder, **options):
 
 def findings(page):
     section = re.search(r'<section id="findings".*?</section>', page, re.S)[0]
-    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", section)).split())
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", "", section)).split())
 
 
 def sections(page):
@@ -68,14 +69,15 @@ def test_every_kind_of_result_has_findings_and_pictures(name, tmp_path):
     page = page_of(result, tmp_path)
     assert set(re.findall(r'data-show="(\w+)"', page)) <= sections(page)
     assert "Details" in findings(page)
-    assert not re.search(r"\b(nan|None|inf)\b", page)
+    assert not re.search(r"\b(nan|None|inf)\b", page.partition("<script")[0])
+    assert "NaN" not in json.dumps([*data_of(page)["classScores"], data_of(page)["unit"]])
     figures = dm.plot_errors(dm.error_breakdown(result)), dm.plot_worst_images(result)
     assert all(to_png(figure).startswith(b"\x89PNG") for figure in figures)
 
 
 def test_what_does_not_apply_is_left_out(tmp_path):
     assert "calibration" not in sections(page_of(case("logit-scores"), tmp_path))
-    assert "threshold" not in sections(page := page_of(case("no-predictions"), tmp_path))
+    assert "labels" not in sections(page := page_of(case("no-predictions"), tmp_path))
     assert "every object is missed" in findings(page)
     assert "no objects to find" in findings(page_of(case("no-objects"), tmp_path))
 
@@ -86,6 +88,7 @@ def test_the_findings_on_detr(shared_data, tmp_path):
     text = findings(page := page_of(result, tmp_path))
     gain = dm.error_breakdown(result)["localization"].gain
     assert f"costliest error is poor localisation: a fix would add {gain:.3f}" in text
+    assert "A fix pays most in banana (+0.021), sink (+0.008) and spoon (+0.007)" in text
     assert "Small objects are the weak size" in text
     assert "overconfident" in text
     assert "slices" not in sections(page)
@@ -108,7 +111,7 @@ def test_a_weak_slice_is_named(tmp_path):
         image.update(light="day" if image["id"] < 10 else "night", license=image["id"] % 2)
     page = page_of(dm.evaluate(truth, found_exactly(objects[:12])), tmp_path)
     assert "Where light is night, mAP is 0.208, against 1.000 where it is day" in findings(page)
-    assert "license" not in page
+    assert "license" not in page.partition("<script")[0]
 
 
 def test_loose_boxes_at_a_strict_threshold_are_not_called_unrelated(tmp_path):
@@ -126,22 +129,52 @@ def test_the_cure_for_a_weak_size_does_not_depend_on_the_order_of_bands(tmp_path
     assert "for big ones. Raise the input resolution" in findings(page_of(result, tmp_path))
 
 
-def test_a_caption_admits_that_not_every_mistake_is_counted_by_class(tmp_path):
-    found = [a_detection([100, 0, 5, 5])] * 150
-    result = dm.evaluate(a_truth([an_object()]), found, max_detections=300)
-    assert "False alarms: 150 (class 1 ×100, …)" in page_of(result, tmp_path)
+def test_a_rare_class_that_is_always_taken_for_another_is_named(tmp_path):
+    names = {1: "person", 2: "rider", 3: "bus", 4: "truck"}
+    pairs = [(1, 2)] * 9 + [(1, 1)] * 200 + [(3, 4)] * 7
+    objects = [an_object(image=at, category=label) for at, (label, _) in enumerate(pairs)]
+    found = [a_detection(image=at, category=label) for at, (_, label) in enumerate(pairs)]
+    text = findings(page_of(dm.evaluate(a_truth(objects, classes=names), found), tmp_path))
+    assert "7 of 7 bus objects are taken for truck" in text
+    assert "for rider" not in text
 
 
-def test_the_sliders_stops_are_exact(tmp_path):
-    result = dm.evaluate(*scenes.seeded_scene())
-    stops = json.loads(
-        html.unescape(re.search(r'data-stops="(.*?)"', page_of(result, tmp_path))[1])
-    )
-    assert len(stops) > 100
-    for _, threshold, *shown in stops:
-        point = dm.operating_point(result, score_threshold=float(threshold))
-        rates = point.precision, point.recall, point.f_score
-        assert shown == ["-" if rate is None else f"{rate:.3f}" for rate in rates]
+@pytest.mark.parametrize(
+    ("hits_of_100", "verdict"),
+    [
+        ({0.55: 55, 0.95: 95}, "about as sure as they say"),
+        ({0.55: 88, 0.95: 62}, "Some scores are overconfident, and others underconfident"),
+        ({0.25: 80, 0.95: 95}, "The scores are underconfident"),
+        ({0.55: 20, 0.95: 60}, "The scores are overconfident"),
+    ],
+)
+def test_gaps_in_calibration_do_not_cancel(hits_of_100, verdict, tmp_path):
+    cases = [(score, at < hits) for score, hits in hits_of_100.items() for at in range(100)]
+    objects = [an_object(image=at) for at, (_, is_hit) in enumerate(cases) if is_hit]
+    found = [a_detection(image=at, score=score) for at, (score, _) in enumerate(cases)]
+    result = dm.evaluate(a_truth(objects, images=range(200)), found)
+    assert verdict in findings(page_of(result, tmp_path))
+
+
+@pytest.mark.parametrize("scale", [1, 1e-4, 30])
+def test_the_slider_can_tell_every_two_scores_apart_and_keeps_exactly_those_above(scale, tmp_path):
+    scores = scale * (1 - np.random.default_rng(0).uniform(0, 0.01, 120))
+    objects = [an_object(image=at) for at in range(len(scores))]
+    found = [a_detection(image=at, score=score) for at, score in enumerate(scores.tolist())]
+    (run,) = data_of(page_of(dm.evaluate(a_truth(objects), found), tmp_path))["runs"]
+    levels = column(run["rows"]["level"])[run["objects"] :]
+    assert len(set(levels)) == len(scores)
+    for level, stop in enumerate(run["stops"]):
+        assert (levels >= level).sum() == (scores >= stop).sum()
+
+
+def test_names_of_fields_in_notes_are_code(tmp_path):
+    truth, predictions = scenes.pose_scene(0)
+    for row in truth["annotations"]:
+        row.pop("area", None)
+    page = page_of(dm.evaluate(truth, predictions, iou_type="keypoints"), tmp_path)
+    assert "without <code>area</code>" in page
+    assert "`" not in findings(page)
 
 
 def test_the_reliability_picture_shows_the_bins():
@@ -151,17 +184,24 @@ def test_the_reliability_picture_shows_the_bins():
 
 
 @pytest.mark.parametrize("name", ["coco", "many-classes"])
-def test_large_workloads_stay_under_5_mb_with_photos_of_noise(name, tmp_path):
-    from PIL import Image
-
+def test_half_a_million_detections_take_under_5_mb_and_the_page_says_what_it_lacks(name, tmp_path):
     workload = workloads.make(workloads.SHAPES[name])
     result = dm.evaluate(workload.truth, workload.rows)
-    noise = np.random.default_rng(0).integers(0, 256, (560, 560, 3), np.uint8)
-    for each in dm.worst_images(result, dm.operating_point(result)):
-        Image.fromarray(noise).save(tmp_path / each.image.name, "PNG")
-    page = page_of(result, tmp_path, photos=tmp_path)
-    assert page.count("data:image/jpeg") == 12
+    page = page_of(result, tmp_path)
     assert len(page.encode()) < 5_000_000
+    (run,) = data_of(page)["runs"]
+    assert run["stops"][run["start"]] == dm.operating_point(result).short_threshold
+    count = (result.predictions.scores[result.scene.scored] < run["stops"][0]).sum()
+    assert f"{count:,} detections with a score under {run['stops'][0]}" in " ".join(page.split())
+
+
+def test_a_baseline_on_other_truth_is_refused_and_leaves_no_file(tmp_path):
+    first, second = (dm.evaluate(*scenes.seeded_scene(seed)) for seed in (0, 1))
+    with pytest.raises(dm.InputError, match="the truth differs"):
+        page_of(first, tmp_path, baseline=second)
+    with pytest.raises(dm.InputError, match=r"or load\(run_id\)"):
+        page_of(first, tmp_path, baseline="0123")
+    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize("path", ["absent/report.html", "."])

@@ -1,7 +1,5 @@
 """Label errors planted in a COCO truth, and how well a ranking of its images finds them."""
 
-import copy
-
 import numpy as np
 
 import mlflow_detmetrics as dm
@@ -11,7 +9,8 @@ KINDS = "missing", "wrong class", "wrong box"
 
 def planted(truth, seed, share=0.3, kinds=KINDS):
     """One error in `share` of the images with objects: the truth, and each such image's kind."""
-    truth, random, spoilt = copy.deepcopy(truth), np.random.default_rng(seed), {}
+    truth = truth | {"annotations": [dict(row) for row in truth["annotations"]]}
+    random, spoilt = np.random.default_rng(seed), {}
     objects = [row for row in truth["annotations"] if not row.get("iscrowd")]
     images = sorted({row["image_id"] for row in objects})
     classes = sorted({row["category_id"] for row in objects})

@@ -29,7 +29,7 @@ def test_the_table_and_picture_are_logged_to_the_candidate(store):
     comparison = dm.compare(baseline, candidate, resamples=20, log=True)
 
     folder = f"detmetrics/val/comparisons/{baseline}"
-    names = {"comparison.png", "comparison.txt", "differences.json"}
+    names = {"comparison.html", "comparison.png", "comparison.txt", "differences.json"}
     assert artifacts(store, candidate, folder) == names
     table = mlflow.load_table(f"{folder}/differences.json", [candidate]).set_index("metric")
     assert table.delta["AP/cat"] == pytest.approx(comparison.per_class["cat"].delta)

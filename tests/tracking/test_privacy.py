@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import mlflow_detmetrics as dm
 from mlflow_detmetrics.data.file_names import is_location, without_location
 from mlflow_detmetrics.tracking.evidence.packing import pack_evidence, unpack_evidence, with_step
+from tests.support.report import column, data_of
 from tests.tracking.registry import a_run, some_weights, submit
 from tests.tracking.runs import artifacts, only_run, plugin, start_script
 
@@ -121,6 +122,12 @@ def test_without_evidence_nothing_about_single_images_is_uploaded(store):
         assert text in everything_in(store, kept)
         assert text not in everything_in(store, withheld)
     assert artifacts(store, kept) - artifacts(store, withheld) == {"val_worst_images.png"}
+    page = Path(
+        mlflow.artifacts.download_artifacts(run_id=withheld, artifact_path="val_report.html")
+    )
+    rows = data_of(page.read_text("utf-8"))["runs"][0]["rows"]
+    assert {*column(rows["image"])} == {-1}
+    assert not any(column(rows[key]).any() for key in ("x", "y", "width", "height"))
 
 
 def test_a_registered_model_names_no_image_and_is_still_compared(store):

@@ -1,7 +1,7 @@
 // The table of classes. Its counts are those of the confusion matrix.
 
 import { data } from "./data.js";
-import { all, byId, element, rate, upon, whole } from "./dom.js";
+import { all, byId, element, followThresholds, rate, showItems, whole } from "./dom.js";
 import { keepOneStop } from "./keyboard.js";
 import { candidate } from "./run.js";
 import { ratesOf, tally } from "./tally.js";
@@ -59,10 +59,8 @@ function showClasses() {
     .filter((row) => row.objects || row.kept);
   const found = rows.filter(({ name }) => name.toLowerCase().includes(wanted)).sort(compareClasses);
   const shown = showsAll || isPrinting ? found : found.slice(0, ROWS_AT_FIRST);
-  classTable.tBodies[0].replaceChildren(
-    ...shown.map((row) =>
-      element("tr", {}, ...COLUMNS.map((column) => element("td", {}, classCell(row, column)))),
-    ),
+  showItems(classTable.tBodies[0], shown, (row) =>
+    element("tr", {}, ...COLUMNS.map((column) => element("td", {}, classCell(row, column)))),
   );
   for (const [at, heading] of all("th", classTable).entries()) {
     const order = sorting.sign > 0 ? "ascending" : "descending";
@@ -95,4 +93,4 @@ for (const event of ["beforeprint", "afterprint"]) {
     showClasses();
   });
 }
-upon("thresholds", showClasses);
+followThresholds(byId("classes"), showClasses);

@@ -1,7 +1,7 @@
 // The charts that move: the rates by threshold, and one class's P-R curve.
 
 import { data } from "./data.js";
-import { all, byId, upon } from "./dom.js";
+import { all, byId, followThresholds } from "./dom.js";
 import { FALSE_ALARM, HIT, MISSED, roleOf } from "./run.js";
 import { ratesOf } from "./tally.js";
 import { scope } from "./thresholds.js";
@@ -60,4 +60,4 @@ byId("curve-class").addEventListener("change", ({ target }) => {
   const points = curve.map((thousandths, percent) => [percent / 100, thousandths / 1000]);
   byId("class-curve").setAttribute("points", polyline(points));
 });
-upon("thresholds", showSweep);
+followThresholds(byId("threshold"), showSweep);

@@ -1,6 +1,6 @@
 // Two short sections that lead into the explorer: what has changed, and the labels to check.
 
-import { byId, counted, upon } from "./dom.js";
+import { byId, counted, followThresholds, upon } from "./dom.js";
 import { NO_FILTERS, select } from "./selection.js";
 import { itemsOf, showTiles } from "./tiles.js";
 import { linkTo, signed } from "./words.js";
@@ -30,5 +30,8 @@ function showSuspects() {
   );
 }
 
-if (byId("changes")) upon("thresholds", showChangeCounts);
-if (byId("labels")) for (const change of ["thresholds", "photos"]) upon(change, showSuspects);
+if (byId("changes")) followThresholds(byId("changes"), showChangeCounts);
+if (byId("labels")) {
+  followThresholds(byId("labels"), showSuspects);
+  upon("photos", showSuspects);
+}

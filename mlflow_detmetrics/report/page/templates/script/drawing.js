@@ -77,6 +77,7 @@ export function drawBackdrop(image, onFrame) {
       class: isAsStored ? "as-stored" : "",
     };
     backdrop.replaceChildren(shape("image", { href: photo.url, ...place }));
+    backdrop.classList.add("photo");
     onFrame?.([0, 0, width, height]);
   });
   return backdrop;

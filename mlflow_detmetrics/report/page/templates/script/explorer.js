@@ -1,6 +1,6 @@
 // The filters, and the gallery of what they choose, a page at a time.
 
-import { all, byId, counted, upon, whole } from "./dom.js";
+import { all, byId, counted, followThresholds, upon, whole } from "./dom.js";
 import { NO_FILTERS, select } from "./selection.js";
 import { itemsOf, showTiles } from "./tiles.js";
 
@@ -54,5 +54,5 @@ filters.addEventListener("submit", (event) => event.preventDefault());
 byId("clear").addEventListener("click", () => choose({ outcome: "" }));
 byId("earlier").addEventListener("click", () => turnPage(-1));
 byId("later").addEventListener("click", () => turnPage(1));
-upon("thresholds", showGallery);
+followThresholds(byId("explorer"), showGallery);
 upon("photos", showGallery);

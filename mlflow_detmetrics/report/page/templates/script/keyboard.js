@@ -8,7 +8,10 @@ const UPRIGHT = { ArrowUp: -1, ArrowDown: 1 };
 /** Call it after a group's buttons have been replaced. */
 export function keepOneStop(within, stop) {
   const buttons = all("button", within.closest("[data-arrows]"));
-  for (const button of buttons) button.tabIndex = button === (stop ?? buttons[0]) ? 0 : -1;
+  for (const button of buttons) {
+    const index = button === (stop ?? buttons[0]) ? 0 : -1;
+    if (button.tabIndex !== index) button.tabIndex = index;
+  }
 }
 
 function nearestButton(from, buttons, direction) {

@@ -17,4 +17,6 @@ for (const [label, name] of alphabetical) {
 }
 
 announce("thresholds");
+announce("settle");
+window.addEventListener("beforeprint", () => announce("settle"));
 document.body.ariaBusy = false;

@@ -1,7 +1,7 @@
 // The confusion matrix. Only its filled cells are elements, so it keeps up with the slider.
 
 import { data } from "./data.js";
-import { byId, element, isolated, upon, whole } from "./dom.js";
+import { all, byId, element, followThresholds, isolated, showItems, whole } from "./dom.js";
 import { keepOneStop } from "./keyboard.js";
 import { candidate } from "./run.js";
 import { tally } from "./tally.js";
@@ -32,15 +32,14 @@ function choiceOf({ truth, predicted }) {
   return { outcome: truth === predicted ? "hit" : "wrong class", truth, predicted };
 }
 
-function matrixCell(cell, classes, places) {
-  const { truth, predicted, count } = cell;
-  const share = count / (truth === BACKGROUND ? classes[predicted].kept : classes[truth].objects);
+function matrixCell(cell) {
+  const { truth, predicted, count, share, row, column } = cell;
   const [labelled, called] = [truth, predicted].map((label) => isolated(sideName(label)));
   const title = `${whole(count)}: labelled ${labelled}, predicted ${called}`;
   const digits = count < 10_000 ? `${count}` : `${Math.round(count / 1000)}k`;
   return linkTo({ ...choiceOf(cell), view: "crops" }, digits, {
     class: `${truth === predicted ? "right" : "wrong"} ${share > 0.55 ? "dark" : ""}`,
-    style: `grid-area: ${places.get(truth)} / ${places.get(predicted)}; --share: ${share}`,
+    style: `grid-area: ${row} / ${column}; --share: ${share}`,
     title,
     "aria-label": title,
   });
@@ -59,20 +58,20 @@ function showMatrix() {
     ])
     .concat(pairs.filter(({ truth, predicted }) => places.has(truth) && places.has(predicted)))
     .filter(({ count }) => count)
-    .sort(
-      (a, b) =>
-        places.get(a.truth) - places.get(b.truth) ||
-        places.get(a.predicted) - places.get(b.predicted),
-    );
-  const names = () =>
-    [...places.keys()].map((label) => element("bdi", { title: sideName(label) }, sideName(label)));
+    .map((cell) => {
+      const { truth, predicted, count } = cell;
+      const total = truth === BACKGROUND ? classes[predicted].kept : classes[truth].objects;
+      const share = Math.round((20 * count) / total) / 20;
+      return { ...cell, share, row: places.get(truth), column: places.get(predicted) };
+    })
+    .sort((a, b) => a.row - b.row || a.column - b.column);
   byId("matrix").style.setProperty("--classes", places.size);
-  byId("matrix").replaceChildren(
-    element("div", { class: "corner quiet" }, "predicted →", element("br"), "labelled ↓"),
-    element("div", { class: "columns" }, ...names()),
-    element("div", { class: "rows" }, ...names()),
-    element("div", { class: "cells" }, ...cells.map((cell) => matrixCell(cell, classes, places))),
-  );
+  for (const side of all("#matrix :is(.columns, .rows)")) {
+    showItems(side, [...places.keys()].map(sideName), (name) =>
+      element("bdi", { title: name }, name),
+    );
+  }
+  showItems(byId("matrix").querySelector(".cells"), cells, matrixCell);
   keepOneStop(byId("matrix"));
   showPairs(pairs, classes);
 }
@@ -90,4 +89,4 @@ function showPairs(pairs, classes) {
   keepOneStop(byId("pairs"));
 }
 
-upon("thresholds", showMatrix);
+followThresholds(byId("confusions"), showMatrix);

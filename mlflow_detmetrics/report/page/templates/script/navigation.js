@@ -1,12 +1,13 @@
 // Leads from a number to its images and back again, and takes the keyboard's focus along.
 
-import { all, byId } from "./dom.js";
+import { all, announce, byId } from "./dom.js";
 import { choose } from "./explorer.js";
 import { keepAnyScore } from "./thresholds.js";
 
 let origin;
 
 function goTo(section) {
+  announce("settle"); // Or the section would move as those above it catch up.
   const heading = section.querySelector("h2");
   heading.tabIndex = -1;
   heading.focus({ preventScroll: true });
@@ -27,9 +28,9 @@ function goBack() {
   const { link, section } = origin;
   keepAnyScore(false);
   byId("back").hidden = true;
+  goTo(section);
   const isTwin = (each) => each.dataset.choose === link.dataset.choose;
   const button = link.isConnected ? link : all("[data-choose]", section).find(isTwin);
-  goTo(section);
   button?.focus();
 }
 

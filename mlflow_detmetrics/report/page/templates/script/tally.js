@@ -3,11 +3,18 @@
 import { data } from "./data.js";
 import { FALSE_ALARM, HIT, MISSED, WRONG_CLASS } from "./run.js";
 
+const tallies = new WeakMap();
+
 /**
  * For each class: its `hits`, its objects that are `missed` or `mistaken` for another class, and
  * its detections that are false `alarms` or `impostors` on another class's object.
  */
 export function tally(run) {
+  if (!tallies.has(run.levels)) tallies.set(run.levels, countRows(run));
+  return tallies.get(run.levels);
+}
+
+function countRows(run) {
   const size = data.classes.length;
   const classes = data.classes.map(() => ({
     hits: 0,

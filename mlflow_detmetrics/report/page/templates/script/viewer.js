@@ -154,6 +154,7 @@ viewer.addEventListener("close", () => {
 for (const box of all("[data-layer]")) {
   box.addEventListener("change", () => {
     for (const twin of all(`[data-layer="${box.dataset.layer}"]`)) twin.checked = box.checked;
+    document.body.classList.toggle(`without-${box.dataset.layer}`, !box.checked);
     showShapes();
   });
 }
