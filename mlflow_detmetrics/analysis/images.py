@@ -1,6 +1,7 @@
 """The operating point image by image, and what is to be seen on the worst ones."""
 
 from collections.abc import Iterable
+from itertools import chain
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -120,12 +121,12 @@ def find_images(images: Images, chosen: Any, asker: str) -> IntArray:
     if odd := [key for key in given if isinstance(key, bool) or not isinstance(key, Real | str)]:
         raise InputError(f"{asker} holds {examples(odd)}. Give the ids or file names of images.")
     found = [
-        images.by_name.get(key, UNKNOWN) if (at := images.index.get(key)) == UNKNOWN else at
+        images.by_name.get(key, []) if (at := images.index.get(key)) == UNKNOWN else [at]
         for key in given
     ]
-    if unknown := [key for key, at in zip(given, found, strict=True) if at == UNKNOWN]:
+    if unknown := [key for key, at in zip(given, found, strict=True) if not at]:
         raise InputError(f"{asker} names images that the truth does not list: {examples(unknown)}.")
-    return np.array(found, np.int64)
+    return np.fromiter(chain.from_iterable(found), np.int64)
 
 
 def _counts(result: Result, point: OperatingPoint) -> IntArray:

@@ -52,7 +52,7 @@ def _logistic(log_odds: FloatArray) -> FloatArray:
 
 def _log_odds(scores: FloatArray) -> FloatArray:
     """Scores that are no probabilities are taken to be log odds already, within their range."""
-    if scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1:
+    if np.count_nonzero((scores < 0) | (scores > 1)) <= len(scores) / 100:
         inside = scores.clip(1e-6, 1 - 1e-6)
         return np.log(inside / (1 - inside))
     return scores / max(np.abs(scores).max() / 15, 1)

@@ -109,9 +109,13 @@ class Images(Catalog[ImageInfo]):
         return FileIndex(image.name for image in self)
 
     @cached_property
-    def by_name(self) -> dict[Any, int]:
+    def by_name(self) -> dict[Any, list[int]]:
         """Positions by the very name that the truth gives."""
-        return {image.name: at for at, image in enumerate(self) if image.name}
+        positions: dict[Any, list[int]] = {}
+        for at, image in enumerate(self):
+            if image.name:
+                positions.setdefault(image.name, []).append(at)
+        return positions
 
     @property
     def are_anonymous(self) -> bool:

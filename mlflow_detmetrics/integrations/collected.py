@@ -23,7 +23,7 @@ class Collected:
     def __init__(self) -> None:
         self.batches: dict[Series, list[Batch]] = defaultdict(list)
         self.sampling: dict[str, Sampling] = {}
-        self.cameras: dict[Series, Camera] = defaultdict(Camera)
+        self.cameras: dict[Series, Camera] = {}
         self._failed: set[tuple[str | None, ShapeKind | None]] = set()
 
     def give_up(self, prefix: str | None, shape: ShapeKind | None) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import wraps
+from pathlib import Path
 from typing import Any, Literal, cast
 
 from ..arguments import Public, checks_arguments
@@ -27,6 +28,7 @@ from ..serving.flavors import FlavorSource, read_flavor
 from ..shapes import SHAPE_KINDS, shape_kind
 from ..tracking.client.address import Address, current_address, without_credentials
 from ..tracking.open_runs import open_runs
+from ..tracking.options import LogOptions
 from ..tracking.run_logger import RunLogger
 from .checkpoints import Checkpoints, Evaluated
 from .collected import Collected, Series, sound_series
@@ -272,7 +274,8 @@ class Recorder:
     def _photographed(self, series: Series, batch: Batch, images: Any, targets: Any) -> Batch:
         """Images that cannot be read cost only the photos."""
         try:
-            camera = self._collected.cameras[series]
+            camera = Camera(self.options.truths.get(series.prefix))
+            camera = self._collected.cameras.setdefault(series, camera)
             snapshots = camera.snapshots(batch, images, as_dicts(targets, "targets"))
         except Exception as error:
             self.warn(f"No photos are taken from the batches: {error}", topic=Camera)
@@ -294,12 +297,7 @@ class Recorder:
     def _log(
         self, prefix: str, result: Result, step: int | None, weights: Weights | None, shown: bool
     ) -> None:
-        address, options = self._address(), self.options.log
-        if self.photos and not (options.embed_photos and (options.photos or result.truth.photos)):
-            options = replace(options, photos=self.photos)
-        if options.embed_photos and not (options.photos or result.truth.photos or result.snapshots):
-            self.warn("No photos are logged. Give autolog their folder as `photos`.")
-            options = replace(options, embed_photos=False)
+        address, options = self._address(), self._with_photos(prefix, result)
         with open_runs.logger(address) as logger:
             self._loggers.add(logger)
             logger.ends_run |= address.run_id == self.own_run_id
@@ -312,6 +310,22 @@ class Recorder:
             self._checkpoints.evaluated(evaluated, is_definitive=not shown)
         if options.synchronous:
             logger.flush(briefly=True)
+
+    def _with_photos(self, prefix: str, result: Result) -> LogOptions:
+        """The user's folder, else the truth's, else the framework's. Only they ask for uploads."""
+        options, images = self.options.log, result.truth.images
+        if not options.embed_photos:
+            return replace(options, photos=self.photos or options.photos)
+        # Another split's ids can begin again, and would find the validation's photos.
+        is_meant = prefix == options.prefix or any(image.name for image in images)
+        folders = options.photos if is_meant else None, result.truth.photos, self.photos
+        folder = next((each for each in folders if each and Path(each).is_dir()), None)
+        if not (folder or result.snapshots):
+            self.warn(
+                f"No photos are logged for {prefix}: its batches gave none that fit the boxes. "
+                "Give autolog their folder as `photos`, and each target its file_name."
+            )
+        return replace(options, photos=folder, embed_photos=bool(folder or result.snapshots))
 
     def _address(self) -> Address:
         run_id, uri = self.find_run()

@@ -13,7 +13,7 @@ from ..analysis.confusion import confusions
 from ..analysis.error_breakdown import foreground_map
 from ..arrays import BoolArray
 from ..errors import counted
-from .error_guide import ERROR_KINDS, costliest
+from .error_guide import ERROR_KINDS, costliest, where_a_fix_pays
 from .links import Links, listed, text
 from .review import Review
 
@@ -65,12 +65,12 @@ def _errors(review: Review, link: Links) -> Iterator[Advice]:
     notable = [(kind, error.gain) for kind, error in ranked[:2] if (error.gain or 0) >= least]
     ranks = "The costliest error is", "The next costliest is"
     for rank, (kind, gain) in zip(ranks, notable, strict=False):
-        name, meaning, remedy = ERROR_KINDS[kind]
+        name, _, meaning, remedy = ERROR_KINDS[kind]
         finding = _say(
             "{} {}: a fix would add {:.3f} to mAP at {} 0.5.",
             *(rank, link.to_errors(name.lower(), kind), gain, overlap),
         )
-        paying = islice(review.errors.gain_per_class[kind].items(), 3)
+        paying = where_a_fix_pays(review.errors, kind)
         classes = listed(
             _say("{} ({:+.3f})", link.to_errors(label, kind, label=label), part)
             for label, part in paying

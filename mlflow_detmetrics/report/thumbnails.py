@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..data import ImageInfo
+from ..inputs.batches.pixels import LONGEST_SIDE
 from ..inputs.files.photos import PhotoFinder, is_on_its_side
 
-_LONGEST_SIDE = 960
 _MOST_PIXELS = 80_000_000
 _FORMATS = "JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000"
 
@@ -55,10 +55,10 @@ def _shrink(path: Path, image: ImageInfo) -> Thumbnail | None:
                 return None
             turned = is_on_its_side(photo.getexif())
             labelled_as_stored = turned and (image.width - image.height) * (width - height) > 0
-            photo.draft("RGB", (_LONGEST_SIDE, _LONGEST_SIDE))
+            photo.draft("RGB", (LONGEST_SIDE, LONGEST_SIDE))
             shown = photo if labelled_as_stored else ImageOps.exif_transpose(photo)
             small = _in_colour(shown)
-    small.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     small.info.clear()
     small.save(file := io.BytesIO(), "JPEG", quality=70)
     is_swapped = (small.width - small.height) * (width - height) < 0

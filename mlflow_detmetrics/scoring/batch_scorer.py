@@ -26,6 +26,8 @@ from ..inputs.joining.numbering import refuse_shifted_numbering
 from ..inputs.joining.predictions import join_predictions
 from .result import Result
 
+_OVERHANG = 1.1  # Labels often reach a little past their image.
+
 
 @dataclass(frozen=True, kw_only=True)
 class BatchScorer:
@@ -118,12 +120,15 @@ class BatchScorer:
 
 
 def _snapshots_in(truth: Truth, epoch: Epoch) -> dict[int, Snapshot]:
-    """By position in the truth. An image is found there as its detections are."""
+    """By position in the truth. None, if the boxes show that they are in another frame."""
     if not epoch.snapshots:
         return {}
     ids = [epoch.images[at].id for at in epoch.snapshots]
     images = join_images(replace(epoch.detections, image_ids=ids), truth.images)
-    return dict(zip(images.tolist(), epoch.snapshots.values(), strict=True))
+    snapshots = dict(zip(images.tolist(), epoch.snapshots.values(), strict=True))
+    ends = (truth.boxes[:2] + truth.boxes[2:]).T
+    reach = [(ends[truth.image == at] / each.size).max(initial=0) for at, each in snapshots.items()]
+    return snapshots if max(reach) < _OVERHANG else {}
 
 
 def _unseen_notes(epoch: Epoch, truth: Truth) -> list[str]:

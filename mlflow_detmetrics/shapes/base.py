@@ -11,7 +11,7 @@ from ..arrays import Array, BoolArray, FloatArray, IntArray
 from ..data import Annotations, Images, Instances, Predictions, Truth
 from ..errors import InputError, counted
 from .lengths import per_outline, sides
-from .outlines import Outlines
+from .outlines import Outlines, box_table
 from .resizing import Resize
 
 
@@ -150,9 +150,7 @@ class ShapeKind(ABC):
 
     def outlines(self, instances: Instances, rows: IntArray, detail: int) -> Outlines:
         """The lines that draw these rows, with about `detail` points across a curved shape."""
-        x, y, width, height = instances.boxes[:, rows, None]
-        corners = np.stack([x + width * (0, 1, 1, 0, 0), y + height * (0, 0, 1, 1, 0)], axis=-1)
-        return Outlines.of_table(corners, np.arange(5) == 0, np.ones(corners.shape[:2], bool))
+        return Outlines.of_table(*box_table(instances.boxes[:, rows]))
 
 
 def repair_note(broken: BoolArray, noun: str, fault: str, outcome: str) -> str:

@@ -37,3 +37,10 @@ class Outlines(NamedTuple):
         starts = np.flatnonzero(self.begins)
         shapes = np.arange(len(self.counts)).repeat(self.counts)[starts]
         return list(zip(shapes.tolist(), np.split(self.points, starts)[1:], strict=True))
+
+
+def box_table(boxes: FloatArray) -> tuple[FloatArray, BoolArray, BoolArray]:
+    """The arguments of `Outlines.of_table` for a ring around each of `(4, N)` boxes."""
+    x, y, width, height = boxes[..., None]
+    corners = np.stack([x + width * (0, 1, 1, 0, 0), y + height * (0, 0, 1, 1, 0)], axis=-1)
+    return corners, np.arange(5) == 0, np.ones(corners.shape[:2], bool)

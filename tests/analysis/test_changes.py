@@ -62,3 +62,13 @@ def test_images_without_ids_are_paired_by_their_objects():
 def test_other_truth_is_refused():
     with pytest.raises(dm.InputError, match="the truth differs"):
         dm.changed_images(*(dm.evaluate(*seeded_scene(seed)) for seed in (0, 1)))
+
+
+def test_masks_with_one_box_are_told_apart():
+    corners = [[10, 10, 50, 10, 10, 50]], [[50, 50, 50, 10, 10, 50]]
+    objects = [an_object([10, 10, 40, 40], segmentation=each) for each in corners]
+    found, results = [a_detection([10, 10, 40, 40], segmentation=corners[0])], []
+    for truth in (a_truth(objects), a_truth(objects[::-1])):
+        truth["images"][0].update(width=64, height=64)
+        results.append(dm.evaluate(truth, found, iou_type="segm"))
+    assert dm.changed_images(*results).empty

@@ -42,7 +42,7 @@ def matrix_on(report):
 
 
 def matrix_of(rows):
-    sides = (rows[key].fillna("background") for key in ("true_class", "predicted_class"))
+    sides = (rows[key].fillna("(background)") for key in ("true_class", "predicted_class"))
     return Counter(f"labelled {a}, predicted {b}" for a, b in zip(*sides, strict=True))
 
 
@@ -66,7 +66,7 @@ def follow_numbers(report, result):
             cell = rows[
                 rows["true_class"].isin([truth]) & rows["predicted_class"].isin([predicted])
             ]
-            title = f"labelled {truth or 'background'}, predicted {predicted or 'background'}"
+            title = f"labelled {truth or '(background)'}, predicted {predicted or '(background)'}"
             report.locator(".cells > *").nth(list(matrix_on(report)).index(title)).click()
             assert sorted(report.shown()) == files(cell)
 
@@ -106,7 +106,10 @@ def test_numbers_lead_to_their_images_and_photos_in_mlflow(
         report.filter(file="397133")
         report.locator("#gallery .tile").click()
         assert report.locator("#stages image").get_attribute("href").startswith("blob:")
-        assert report.text("#photo-note") == "The folder has 15 of 50 photos. Missing: 35."
+        assert (
+            report.text("#photo-note")
+            == "The folder has 15 of 50 photos. Missing, or with a namesake: 35."
+        )
 
         both = f"detmetrics/val/comparisons/{runs[0]}/comparison.html"
         page.goto(f"{shared_server.uri}/#/experiments/{experiment}/runs/{runs[1]}/artifacts/{both}")
@@ -185,7 +188,7 @@ def test_changes_and_suspects_are_those_of_the_frames(detr, folder, tmp_path):
         report.locator("#gallery .tile").first.click()
         report.locator("#cases button").first.focus()
         assert report.text("#pointed").startswith("Baseline, hit: ")
-        assert ". Candidate, missed: " in report.text("#pointed")
+        assert ". Candidate, broken, missed: " in report.text("#pointed")
         report.button("Close").click()
 
         report.button("See all").click()

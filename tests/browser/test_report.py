@@ -1,6 +1,7 @@
 """The report as a page: its text, viewer and photos, on a phone, by keyboard and in print."""
 
 import io
+import re
 
 import pytest
 from PIL import Image
@@ -185,7 +186,9 @@ def test_photos_come_from_the_chosen_folder_and_the_rest_are_counted(tmp_path):
     with explorer_of(one_image(*names), tmp_path) as report:
         report.button("Clear filters").click()
         report.locator("#folder").set_input_files(tmp_path / "photos")
-        report.root.get_by_text("4 of 6 photos. Missing: 2. Could not be read: 1.").wait_for()
+        report.root.get_by_text(
+            re.compile("4 of 6 photos. Missing.*: 2. Found but unreadable: 1")
+        ).wait_for()
         report.locator("#gallery image").nth(2).wait_for()
         assert report.locator("#gallery .blank").count() == 3
         for name, colour in zip(names, [(255,) * 3, (0,) * 3, None, (255, 0, 0)], strict=False):
@@ -217,7 +220,7 @@ def test_outcomes_differ_without_colour_and_the_page_has_a_dark_mode(result, tmp
       .map((style) => `${style.strokeDasharray} ${style.strokeWidth}`)"""
     with explorer_of(result, tmp_path) as report:
         lines = report.locator("#explorer .swatch .pen").evaluate_all(style)
-        assert len(set(lines)) == len(lines) == 6
+        assert len(set(lines)) == len(lines) == 7
         for scheme, is_dark in (("light", False), ("dark", True)):
             report.root.emulate_media(color_scheme=scheme)
             screen = Image.open(io.BytesIO(report.root.screenshot())).convert("L")

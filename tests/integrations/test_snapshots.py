@@ -12,6 +12,7 @@ from PIL import Image
 
 import mlflow_detmetrics as dm
 from tests.support.report import data_of
+from tests.support.scenes import a_truth, an_object
 from tests.tracking.runs import only_run, warnings_in
 
 IMAGES = 12
@@ -98,6 +99,9 @@ def normalised(pixels):
     [
         (lambda number: {}, normalised),
         (lambda number: {"image_id": number}, Image.fromarray),
+        (lambda number: {"orig_size": (60, 90)}, lambda p: np.pad(p, [(0, 50), (0, 9), (0, 0)])),
+        (lambda number: {"orig_size": (60, 90)}, lambda p: np.pad(p, [(15, 15), (0, 0), (0, 0)])),
+        (lambda number: {"orig_size": (60, 90)}, lambda pixels: pixels[:, ::2]),
         (lambda number: {"file_name": f"{number}.png"}, lambda pixels: pixels / 255),
     ],
 )
@@ -105,6 +109,33 @@ def test_photos_from_shuffled_batches_are_the_same_and_keep_their_boxes(store, i
     train(identity, as_given)
     assert_same_four(store)
     assert_boxes_lie_on_their_objects(store)
+
+
+def test_images_with_equal_labels_are_told_apart_by_their_pixels(store):
+    train(lambda number: {"boxes": [[0, 0, 9, 9]]}, normalised)
+    assert_same_four(store)
+
+
+def test_with_a_truth_the_photos_are_among_its_images_with_objects(store):
+    objects = [an_object([5 * at, 10, 20, 30], image=at, category=0) for at in (0, 3, 6, 9)]
+    train(
+        lambda number: {"image_id": number},
+        normalised,
+        truth=a_truth(objects, images=range(IMAGES)),
+    )
+    assert sorted(photos_by_step(store)[0]) == [0, 3, 6, 9]
+
+
+def test_another_splits_ids_do_not_find_the_validations_photos(store, tmp_path):
+    Image.new("RGB", (90, 60), "white").save(tmp_path / "0.png")
+    target = {"boxes": [[0, 0, 9, 9]], "labels": [0], "image_id": 0}
+    with dm.Recorder("a loop", dm.AutologOptions(embed_photos=True, photos=tmp_path)) as recorder:
+        recorder.photos = "gone"
+        for split in ("val", "test"):
+            recorder.update(split, [{**target, "scores": [0.9]}], [target])
+        recorder.end_evaluation(0)
+    pages = [(logged(store) / f"{split}_report.html").read_text() for split in ("val", "test")]
+    assert [len(data_of(page)["photos"]) for page in pages] == [1, 0]
 
 
 def test_photos_from_files_are_the_same_and_leave_out_those_that_are_missing(store, tmp_path):
@@ -116,7 +147,10 @@ def test_photos_from_files_are_the_same_and_leave_out_those_that_are_missing(sto
     assert_boxes_lie_on_their_objects(store)
 
 
-@pytest.mark.parametrize(("as_given", "warnings"), [(None, 1), (lambda pixels: "no image", 2)])
+@pytest.mark.parametrize(
+    ("as_given", "warnings"),
+    [(None, 1), (lambda pixels: "no image", 2), (lambda pixels: pixels[::2, ::2], 1)],
+)
 def test_without_photos_the_numbers_are_logged_with_a_warning(store, caplog, as_given, warnings):
     train(lambda number: {}, as_given)
     assert only_run(store).data.metrics["val/mAP"] == 1

@@ -237,3 +237,14 @@ def test_finish_adds_the_analyses(store):
     assert metrics["val/calibration_error"] == dm.calibration(result).error
     for kind, error in dm.error_breakdown(result).items():
         assert [metrics[f"val/errors/{kind}/{key}"] for key in ("count", "gain")] == [*error[:2]]
+
+
+def test_masks_of_noise_stay_within_the_room_for_outlines(tmp_path):
+    noise = scenes.compressed(np.random.default_rng(0).random((480, 640)) > 0.9)
+    truth = a_truth([an_object(segmentation=noise)])
+    truth["images"][0].update(width=640, height=480)
+    found = [a_detection(segmentation=noise, score=1 / at) for at in range(1, 400)]
+    result = dm.evaluate(truth, found, iou_type="segm", max_detections=400)
+    counts = column(data_of(page_of(result, tmp_path))["runs"][0]["outlines"]["counts"])
+    assert counts[:2].all()
+    assert counts.sum() < 1_500_000

@@ -57,8 +57,10 @@ def test_a_box_is_a_ring_of_its_corners():
     assert ring.tolist() == [[1, 2], [4, 2], [4, 6], [1, 6], [1, 2]]
 
 
-@pytest.mark.parametrize(("points", "limbs"), [(17, {(7, 5), (5, 11)}), (12, set())])
-def test_a_pose_has_its_labelled_points_and_the_limbs_between_them(points, limbs):
+@pytest.mark.parametrize(
+    ("points", "limbs"), [(17, {(7, 5), (5, 11)}), (12, {(10, 50, 50, 10, 10)})]
+)
+def test_a_pose_has_its_labelled_points_and_its_limbs_or_else_its_box(points, limbs):
     labelled = {5, 7, 11}
     keypoints = [value for at in range(points) for value in (at, 9, 2 * (at in labelled))]
     truth = dm.read_truth(a_truth([an_object(keypoints=keypoints)]))

@@ -2,7 +2,7 @@
 
 import zlib
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from ...arrays import IntArray
 from ...data import Predictions
 from ...scoring.result import Result
-from .image_pairs import are_paired_by_objects, partners_within_a_pixel, shared_ranks
+from .image_pairs import are_paired_by_objects, measure, partners_within_a_pixel, shared_ranks
 
 
 def image_ranks(first: Result, second: Result) -> list[IntArray]:
@@ -33,7 +33,8 @@ class Counterparts(NamedTuple):
     def of(cls, result: Result, *, within: Result) -> "Counterparts":
         ranks, orders, tables = image_ranks(within, result), [], []
         for truth, image_rank in zip((within.truth, result.truth), ranks, strict=True):
-            table = np.vstack([2 * truth.kinds(image_rank), truth.boxes])  # Kinds lie far apart.
+            lengths = chain.from_iterable(measure(truth, result.protocol).values())
+            table = np.vstack([2 * truth.kinds(image_rank), *lengths])  # Kinds lie far apart.
             orders.append(np.lexsort(table[::-1]))
             tables.append(table.T[orders[-1]])
         objects = orders[0][partners_within_a_pixel(tables[1], tables[0])][np.argsort(orders[1])]

@@ -9,6 +9,7 @@ from ...inputs.batches.per_image import PerImage, as_dicts, is_image
 from ...shapes import SHAPE_KINDS, ShapeKind
 
 _BOX_KEYS = {"boxes", "bboxes", "bbox", "gt_boxes", "gt_bboxes", "pred_boxes"}
+_IMAGE_KEYS = "image", "images", "img", "imgs", "pixel_values", "inputs"
 
 
 def find_detections(outputs: Any) -> tuple[PerImage, PerImage] | None:
@@ -51,11 +52,10 @@ def _is_list_of_images(value: Any) -> bool:
 
 
 def find_images(batch: Any) -> Any:
-    """The batch's first tensor of images, or list of them. None if it has neither."""
-    parts = batch.values() if isinstance(batch, Mapping) else batch
-    for part in parts if isinstance(batch, Mapping | list | tuple) else ():
-        images = getattr(part, "tensors", part)  # DETR's NestedTensor, torchvision's ImageList.
-        first = images[0] if isinstance(images, list | tuple) and images else None
-        if getattr(images, "ndim", 0) == 4 or getattr(first, "ndim", 0) == 3:
-            return images
-    return None
+    """A tensor of images or a list of them: first in a tuple, or under a usual key. Else None."""
+    if isinstance(batch, Mapping):
+        batch = [batch[key] for key in _IMAGE_KEYS if key in batch]
+    part = batch[0] if isinstance(batch, list | tuple) and batch else None
+    images = getattr(part, "tensors", part)  # DETR's NestedTensor, torchvision's ImageList.
+    first = images[0] if isinstance(images, list | tuple) and images else None
+    return images if getattr(images, "ndim", 0) == 4 or getattr(first, "ndim", 0) == 3 else None

@@ -64,7 +64,7 @@ class PageData:
         return {
             "classes": list(self.classes),
             "classScores": self._class_scores(),
-            "errors": [ERROR_KINDS[name].name.lower() for name in ERROR_NAMES],
+            "errors": [ERROR_KINDS[name].case for name in ERROR_NAMES],
             "overlap": protocol.shape.overlap_name,
             "isFilled": protocol.shape.is_raster,
             "unit": self._unit,

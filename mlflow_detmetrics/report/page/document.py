@@ -18,7 +18,7 @@ from ...errors import counted
 from ...scoring.result import Result
 from ...scoring.tables import summary_table
 from ..advice import advise
-from ..error_guide import ERROR_KINDS, costliest
+from ..error_guide import ERROR_KINDS, costliest, where_a_fix_pays
 from ..links import Links, text
 from ..review import Review
 from .data import PageData
@@ -53,6 +53,7 @@ def report_page(review: Review, comparison: Comparison | None = None) -> str:
         counted=counted,
         link=link,
         text=text,
+        where_a_fix_pays=where_a_fix_pays,
         with_code=_with_code,
         without_location=without_location,
     )

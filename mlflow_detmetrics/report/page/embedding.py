@@ -1,6 +1,7 @@
 """Chooses the photos that go into the page: the most telling ones, while there is room."""
 
 from base64 import b64encode
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple
@@ -55,7 +56,10 @@ def _worst_of_each_class(review: Review) -> Iterator[int]:
     """The weakest class first."""
     mistakes = review.point.outcomes.where(review.point.outcomes.kind != HIT)
     label = np.where(mistakes.true_class == NONE, mistakes.predicted_class, mistakes.true_class)
-    (label, image), counts = np.unique([label, mistakes.image], axis=1, return_counts=True)
-    worst = dict(zip(*(each[np.argsort(counts)].tolist() for each in (label, image)), strict=True))
+    worst: dict[int, int] = {}
+    for (each, image), _ in Counter(
+        zip(label.tolist(), mistakes.image.tolist(), strict=True)
+    ).most_common():
+        worst.setdefault(each, image)
     ap = [2 if row["AP"] is None else row["AP"] for row in review.result.per_class.values()]
-    return (worst[label] for label in sorted(worst, key=ap.__getitem__))
+    return (worst[each] for each in sorted(worst, key=ap.__getitem__))

@@ -14,15 +14,12 @@ from ...analysis.outcomes import FALSE_ALARM, HIT, MISSED, NONE, pairs_across_cl
 from ...arrays import Array, BoolArray, IntArray
 from ...engine.ranking import order_by_score
 from ...scoring.result import Result
-from ...shapes import Outlines
 from .packing import packed_columns
+from .tracing import Layer, traced
 
 IGNORED = 4  # After the outcomes.
 # Detections: enough for real use, and then as many as the operating point keeps, up to the limit.
 _PER_IMAGE, _FEWEST, _USUALLY_AT_MOST, _LIMIT = 40, 200_000, 1_000_000, 2_000_000
-# Points of outlines: beyond the first figure, only for what the operating point shows.
-_USUAL_POINTS, _MOST_POINTS = 1_000_000, 6_000_000
-_COARSEST, _FINEST, _SHAPES_AT_ONCE = 12, 100, 2_000
 
 
 class Placing(NamedTuple):
@@ -136,22 +133,14 @@ class Rows:
         )
 
     def _outlines(self, is_shown: BoolArray) -> dict[str, str]:
-        """Each point is a step from the one before. A row without any is drawn as its box."""
-        result, objects, sharers = self._result, len(self._objects), self._placing.sharers
-        rows, sources = np.flatnonzero(is_shown), np.append(self._objects, self._detections)
-        needed = objects + self._shown_at_first
-        room = _USUAL_POINTS // (3 * int(np.searchsorted(rows, needed)) + 1)
-        detail = min(max(room, _COARSEST), _FINEST)
-        cuts = np.union1d(
-            np.arange(0, len(rows), _SHAPES_AT_ONCE), np.searchsorted(rows, [objects, needed])
-        )
-        parts, counts, points = [], np.zeros(len(is_shown), np.int64), 0
-        for chunk in filter(len, np.split(rows, cuts.astype(int))):
-            if points * sharers > (_MOST_POINTS if chunk[0] < needed else _USUAL_POINTS):
-                break
-            side = result.truth if chunk[0] < objects else result.predictions
-            parts.append(result.protocol.shape.outlines(side, sources[chunk], detail))
-            counts[chunk], points = parts[-1].counts, points + len(parts[-1].begins)
-        whole = Outlines.joined(parts)
-        x, y = np.diff(np.rint(whole.points.T / self._placing.unit), prepend=0)
-        return packed_columns(counts=counts, begins=whole.begins, x=x, y=y)
+        result, placing, objects = self._result, self._placing, len(self._objects)
+        places, rows = np.flatnonzero(is_shown), np.append(self._objects, self._detections)
+        cuts = np.searchsorted(places, [objects, objects + self._shown_at_first])
+        of_truth, kept, others = np.split(places, cuts)
+        layers = [
+            Layer(result.truth, rows[of_truth], of_truth, is_needed=True),
+            Layer(result.predictions, rows[kept], kept, is_needed=True),
+            Layer(result.predictions, rows[others], others, is_needed=False),
+        ]
+        shape = result.protocol.shape
+        return traced(shape, layers, len(rows), unit=placing.unit, sharers=placing.sharers)

@@ -13,7 +13,7 @@ from ...data.boxes import LARGEST_COORDINATE
 from ...errors import InputError, counted
 from ..base import OverlapRules, ShapeKind, repair_note
 from ..lengths import FAR, flagged
-from ..outlines import Outlines
+from ..outlines import Outlines, box_table
 from ..resizing import Resize
 from .column import Poses, build_poses
 from .overlap import PoseOverlap
@@ -116,13 +116,17 @@ class PoseKind(ShapeKind):
         ]
 
     def outlines(self, instances: Instances, rows: IntArray, detail: int) -> Outlines:
-        """A dot on each keypoint. Limbs are known only for COCO's body."""
+        """A dot on each keypoint. Limbs are known only for COCO's body; others get their box."""
         poses = self.of(instances).points[rows]
         chains = [*_BODY * (poses.shape[1] == 17), *([at] for at in range(poses.shape[1]))]
         points = poses[:, np.concatenate(chains)]
         begins = np.concatenate([np.arange(len(each)) == 0 for each in chains])
         is_shown = (points[..., 2] > 0) | isinstance(instances, Predictions)
-        return Outlines.of_table(points[..., :2], begins, is_shown)
+        dots = points[..., :2], begins, is_shown
+        if poses.shape[1] == 17:
+            return Outlines.of_table(*dots)
+        parts = zip(dots, box_table(instances.boxes[:, rows]), (1, 0, 1), strict=True)
+        return Outlines.of_table(*(np.concatenate(pair, axis) for *pair, axis in parts))
 
 
 def _flat_rows(points: Array, name: str) -> Array:

@@ -3,15 +3,11 @@
 import { data, NONE } from "./data.js";
 import { shape } from "./dom.js";
 import { photoOf } from "./photos.js";
-import { DROPPED, OUTCOMES } from "./run.js";
+import { OUTCOMES } from "./run.js";
 
 const MOST_SHAPES = 1000;
 
-/** A detection under the threshold is drawn, where it is asked for, as it would be above it. */
-export function penOf(run, row) {
-  const outcome = run.outcome[row] === DROPPED ? run.fate[row] : run.outcome[row];
-  return OUTCOMES[outcome].replace(" ", "-");
-}
+export const penOf = (run, row) => (OUTCOMES[run.outcome[row]] ?? "dropped").replace(" ", "-");
 
 /** A row's lines, and its keypoints as lines of no length. */
 function pathsOf(run, row) {

@@ -2,6 +2,7 @@
 
 import { all, byId, counted, followThresholds, upon, whole } from "./dom.js";
 import { NO_FILTERS, select } from "./selection.js";
+import { keepAnyScore } from "./thresholds.js";
 import { itemsOf, showTiles } from "./tiles.js";
 
 const PER_PAGE = { images: 12, crops: 24 };
@@ -25,6 +26,8 @@ function showGallery() {
   byId("found").textContent = `${counted(images.length, "image")}, ${cases}`;
   const last = Math.min(first + size, items.length);
   byId("page").textContent = `${whole(first + 1)}–${whole(last)} of ${whole(items.length)}`;
+  byId("nothing").hidden = items.length > 0;
+  byId("widen").hidden = choice.outcome === "";
   byId("pages").hidden = items.length <= size;
   byId("earlier").disabled = first === 0;
   byId("later").disabled = last === items.length;
@@ -39,11 +42,11 @@ export function choose(choice) {
   showGallery();
 }
 
-function turnPage(direction) {
+function turnPage(direction, button) {
   first += direction * PER_PAGE[chosenFilters().view];
   showGallery();
   gallery.scrollIntoView();
-  gallery.firstElementChild.focus({ preventScroll: true });
+  if (button.disabled) gallery.firstElementChild.focus({ preventScroll: true });
 }
 
 filters.addEventListener("input", () => {
@@ -51,8 +54,15 @@ filters.addEventListener("input", () => {
   showGallery();
 });
 filters.addEventListener("submit", (event) => event.preventDefault());
-byId("clear").addEventListener("click", () => choose({ outcome: "" }));
-byId("earlier").addEventListener("click", () => turnPage(-1));
-byId("later").addEventListener("click", () => turnPage(1));
+byId("clear").addEventListener("click", () => {
+  keepAnyScore(false);
+  choose({ outcome: "" });
+});
+byId("widen").addEventListener("click", () => {
+  choose({ ...chosenFilters(), outcome: "" });
+  gallery.firstElementChild?.focus();
+});
+byId("earlier").addEventListener("click", ({ target }) => turnPage(-1, target));
+byId("later").addEventListener("click", ({ target }) => turnPage(1, target));
 followThresholds(byId("explorer"), showGallery);
 upon("photos", showGallery);

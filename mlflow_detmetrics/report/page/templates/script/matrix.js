@@ -9,7 +9,7 @@ import { linkTo } from "./words.js";
 
 const [MOST_WHOLE, KEPT_OF_MORE, MOST_PAIRS] = [100, 40, 8];
 const BACKGROUND = data.classes.length;
-const sideName = (label) => data.classes[label] ?? "background";
+const sideName = (label) => data.classes[label] ?? "(background)";
 
 /** All that have objects or detections or, of very many, those that are swapped most. */
 function matrixClasses(classes) {

@@ -71,8 +71,9 @@ function describePhotos() {
   if (files) {
     const found = files.filter(Boolean).length;
     sentences.push(`The folder has ${whole(found)} of ${counted(files.length, "photo")}.`);
-    if (found < files.length) sentences.push(`Missing: ${whole(files.length - found)}.`);
-    if (unreadable.size) sentences.push(`Could not be read: ${whole(unreadable.size)}.`);
+    if (found < files.length)
+      sentences.push(`Missing, or with a namesake: ${whole(files.length - found)}.`);
+    if (unreadable.size) sentences.push(`Found but unreadable: ${whole(unreadable.size)}.`);
   } else {
     if (embedded)
       sentences.push(

@@ -155,5 +155,9 @@ export const companionFor = (selection, run, row) =>
 
 export function describeChosen(selection, run, row) {
   const issue = issueIn(selection, run, row);
-  return issue ? describeIssue(run, issue) : describeCase(run, row);
+  if (issue) return describeIssue(run, issue);
+  const [heading, details] = describeCase(run, row);
+  const isChange = baseline && run === candidate && run.objectOf(row) !== NONE;
+  const change = isChange && { 1: "fixed", [-1]: "broken" }[changeOf(run.objectOf(row))];
+  return [change ? `${change}, ${heading}` : heading, details];
 }

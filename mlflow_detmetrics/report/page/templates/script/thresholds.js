@@ -50,7 +50,8 @@ function showThresholds() {
   if (run === candidate && baseline?.stops.length) {
     parts.push(`baseline ≥ ${baseline.stops[baseline.levels.common]}`);
   }
-  byId("rates").value = parts.join(" · ");
+  const whose = label === undefined ? "" : `${isolated(data.classes[label])}: `;
+  byId("rates").value = (run === baseline ? "baseline: " : whose) + parts.join(" · ");
 }
 
 slider.addEventListener("input", () => moveTo(Number(slider.value)));

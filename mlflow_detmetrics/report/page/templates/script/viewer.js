@@ -35,7 +35,7 @@ function turnTo(at) {
   const stages = runs.map((run) => new Stage(run, image, run === candidate ? onFrame : undefined));
   const pinned = row === undefined ? undefined : { run: candidate, row };
   Object.assign(viewing, { at, stages, pinned, hovered: undefined });
-  byId("viewed").textContent = imageNames[image];
+  Object.assign(byId("viewed"), { textContent: imageNames[image], title: imageNames[image] });
   byId("place").textContent = `${whole(at + 1)} of ${whole(items.length)}`;
   byId("stages").replaceChildren(...stages.map((stage) => stage.figure));
   zoom.whole = [0, 0, ...frameOf(image)];

@@ -20,7 +20,8 @@ const overlapIn = (percent) => `${data.overlap} ${(percent / 100).toFixed(2)}`;
 
 function whyMissed(run, object) {
   const row = run.nearest[object];
-  if (row === NONE) return run.error[object] === NONE ? [] : ["undetected at any score"];
+  if (row === NONE)
+    return run.error[object] === NONE ? [] : ["no detection of its own at any score"];
   if (run.fate[row] === HIT) return [`found only at a score of ${scoreOf(run, row)}`];
   return [`nearest is ${nameOf(run, row)}`, overlapIn(run.overlap[row])];
 }
@@ -42,7 +43,7 @@ export function describeCase(run, row) {
 }
 
 export function describeIssue(run, { row, object, kind, suspicion }) {
-  const heading = object === NONE ? "missing label" : `${kind}: ${classOf(run, object)}`;
+  const heading = object === NONE ? "missing label?" : `labelled ${classOf(run, object)}: ${kind}?`;
   return [heading, `the model says ${nameOf(run, row)}, suspicion ${suspicion.toFixed(2)}`];
 }
 
