@@ -78,7 +78,9 @@ _FORMATS = (
     "arrays", "frames", "ultralytics_results", "label_studio", "cvat", "voc", "yolo", "labelme",
     "coco", "text",
 )  # fmt: skip
-_FRAMEWORKS = "ultralytics", "lightning", "transformers"
+_FRAMEWORKS = (
+    "ultralytics", "lightning", "transformers", "mmdetection", "detectron2", "coco_evaluator",
+)  # fmt: skip
 _BUILT_INS = {
     "detmetrics_read": [f"inputs.formats.{name}" for name in _FORMATS],
     "detmetrics_attach": [f"integrations.{name}" for name in _FRAMEWORKS],

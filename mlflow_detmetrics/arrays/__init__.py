@@ -36,8 +36,15 @@ def count_before(flags: BoolArray, rows: IntArray) -> IntArray:
     words = np.zeros(flags.size // 64 + 1, "<u8")
     words.view(np.uint8)[: (flags.size + 7) // 8] = np.packbits(flags, bitorder="little")
     word, lower_bits = rows >> 6, (1 << (rows & 63).view(np.uint64)) - 1
-    whole_words = prefix_sums(np.bitwise_count(words)).take(word)
-    return whole_words + np.bitwise_count(words.take(word) & lower_bits)
+    whole_words = prefix_sums(_bit_count(words)).take(word)
+    return whole_words + _bit_count(words.take(word) & lower_bits)
+
+
+def _bit_count(words: Array) -> Array:
+    if hasattr(np, "bitwise_count"):
+        return np.bitwise_count(words)
+    # numpy 1.26, which MMDetection and detectron2 are built for.
+    return np.unpackbits(words[:, None].view(np.uint8), axis=1).sum(axis=1, dtype=np.uint8)
 
 
 def expand_ranges(starts: IntArray, lengths: IntArray) -> IntArray:

@@ -14,6 +14,7 @@ from .eval import evaluate_files
 from .output import say
 from .register import register
 from .report import report
+from .run import run
 from .sync import sync
 
 _EXIT_STATUS = {CrosscheckError: 1, InputError: 2, TrackingError: 3}
@@ -32,7 +33,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[demo, evaluate_files, compare, report, register, sync],
+    commands=[demo, run, evaluate_files, compare, report, register, sync],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__)

@@ -13,20 +13,16 @@ from ..arguments import arguments_for
 from ..data.boxes import BOX_FORMATS
 from ..display import as_text
 from ..engine.options import make_protocol
-from ..engine.protocols import STANDARDS
 from ..inputs.files.paths import user_path
 from ..inputs.formats.text import is_text_folder
 from ..scoring.crosscheck import require_pycocotools
 from ..scoring.result import Result
 from ..scoring.tables import result_tables
-from ..shapes import SHAPE_KINDS
 from ..tracking.options import LogOptions
 from . import options
 from .output import say, show, show_json
 
 _BOX_FORMAT = click.Choice(list(BOX_FORMATS))
-_IOU_TYPE = click.Choice(list(SHAPE_KINDS))
-_PROTOCOL = click.Choice(list(dict.fromkeys(name for name, _ in STANDARDS)))
 
 
 @click.command("eval")
@@ -46,12 +42,10 @@ _PROTOCOL = click.Choice(list(dict.fromkeys(name for name, _ in STANDARDS)))
 @click.option("--photos", metavar="FOLDER", help="The images: for sizes, --model, --embed-photos.")
 @click.option("--split", help="Of a data.yaml, ImageSets or a CVAT project, such as test.")
 @click.option("--crowds/--no-crowds", default=None, help="Whether to take iscrowd at its word.")
-@click.option("--iou-type", type=_IOU_TYPE, default="bbox", help="The shapes; bbox by default.")
-@click.option("--protocol", type=_PROTOCOL, default="coco", help="The rules; coco by default.")
-@click.option("--iou-thresholds", callback=options.numbers, help="Such as 0.5,0.75.")
-@click.option("--max-detections", callback=options.numbers, help="Such as 300, or 1,10,300.")
-@click.option("--area-ranges", callback=options.ranges, help="Such as tiny=0:256,rest=256:1e10.")
-@click.option("--keypoint-sigmas", callback=options.numbers, help="One for each keypoint.")
+@click.option(
+    "--iou-type", type=options.IOU_TYPE, default="bbox", help="The shapes; bbox by default."
+)
+@options.scoring_options
 @click.option("--run-id", help="Log to this run, not to a new one.")
 @click.option("--run-name", help="The new run's name.")
 @click.option("--experiment", help="The new run's experiment, created if need be.")

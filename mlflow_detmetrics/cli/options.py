@@ -1,15 +1,22 @@
-"""Option values that are more than one word or number."""
+"""Options that commands share, and values that are more than one word or number."""
 
 import ast
 import json
 import re
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from ..engine.protocols import STANDARDS
+from ..shapes import SHAPE_KINDS
+
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+IOU_TYPE = click.Choice(list(SHAPE_KINDS))
+_PROTOCOL = click.Choice(list(dict.fromkeys(name for name, _ in STANDARDS)))
 
 
 def numbers(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
@@ -93,26 +100,70 @@ def step(_context: click.Context, _option: click.Parameter, text: str | None) ->
     return int(text) if text and text.removeprefix("-").isdecimal() else text
 
 
-def flavor_options(command: Command) -> Command:
-    """How weights load, for the commands that take a `--model`."""
-    flavor_help = "ultralytics, transformers or module:function. It makes weights a model."
-    for option in (
-        click.option(
-            "--flavor-option",
-            "flavor_options",
-            multiple=True,
-            callback=settings,
-            metavar="NAME=JSON",
-            help="Such as imgsz=1280. May be repeated.",
-        ),
-        click.option(
-            "--code-path",
-            "code_paths",
-            multiple=True,
-            metavar="PATH",
-            help="More code that the flavor imports. May be repeated.",
-        ),
-        click.option("--flavor", help=flavor_help),
-    ):
-        command = option(command)
-    return command
+def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda so_far, option: option(so_far), reversed(options), command)
+
+
+scoring_options = _together(
+    click.option("--protocol", type=_PROTOCOL, default="coco", help="The rules; coco by default."),
+    click.option("--iou-thresholds", callback=numbers, help="Such as 0.5,0.75."),
+    click.option("--max-detections", callback=numbers, help="Such as 300, or 1,10,300."),
+    click.option("--area-ranges", callback=ranges, help="Such as tiny=0:256,rest=256:1e10."),
+    click.option("--keypoint-sigmas", callback=numbers, help="One for each keypoint."),
+)
+gate_options = _together(
+    click.option(
+        "--at-least",
+        multiple=True,
+        callback=limits,
+        metavar="KEY=VALUE",
+        help="Such as mAP=0.4 or AP/person=0.55. May be repeated.",
+    ),
+    click.option(
+        "--at-most",
+        multiple=True,
+        callback=limits,
+        metavar="KEY=VALUE",
+        help="Such as latency_ms=30. May be repeated.",
+    ),
+    click.option("--min-images", type=int, help="The fewest images that the evaluation may have."),
+    click.option("--alias", help="Move this alias to the model, if it beats the current one."),
+    click.option("--rank-by", default="mAP", show_default=True, help="What ranks the versions."),
+    click.option(
+        "--score-threshold", type=float, help="For precision, recall and f1, and for serving."
+    ),
+    click.option("--fingerprint", help="The truth must have this fingerprint."),
+    click.option("--max-class-drop", type=float, help="The most that a class's AP may fall."),
+    click.option("--significant", is_flag=True, help="Move the alias only for a significant gain."),
+    click.option("--tolerance", type=float, help="Move the alias also for a loss of at most this."),
+    click.option("--replace-incomparable", is_flag=True, help="Replace a version on other truth."),
+    click.option(
+        "--option",
+        "options",
+        multiple=True,
+        callback=settings,
+        metavar="NAME[=JSON]",
+        help="For a plugin's rule. Without a value, you are asked for it. May be repeated.",
+    ),
+)
+# How weights load, for the commands that take a `--model`.
+flavor_options = _together(
+    click.option(
+        "--flavor", help="ultralytics, transformers or module:function. It makes weights a model."
+    ),
+    click.option(
+        "--code-path",
+        "code_paths",
+        multiple=True,
+        metavar="PATH",
+        help="More code that the flavor imports. May be repeated.",
+    ),
+    click.option(
+        "--flavor-option",
+        "flavor_options",
+        multiple=True,
+        callback=settings,
+        metavar="NAME=JSON",
+        help="Such as imgsz=1280. May be repeated.",
+    ),
+)

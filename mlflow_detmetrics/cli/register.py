@@ -24,42 +24,10 @@ from .output import say, show, show_json
 @click.option("--split", help="Of that truth, such as test.")
 @click.option("--class-map", callback=options.class_map, help="0=1,1=2 or the model's names file.")
 @click.option("--name", required=True, help="The registered model's name.")
-@click.option(
-    "--at-least",
-    multiple=True,
-    callback=options.limits,
-    metavar="KEY=VALUE",
-    help="Such as mAP=0.4 or AP/person=0.55. May be repeated.",
-)
-@click.option(
-    "--at-most",
-    multiple=True,
-    callback=options.limits,
-    metavar="KEY=VALUE",
-    help="Such as latency_ms=30. May be repeated.",
-)
-@click.option("--min-images", type=int, help="The fewest images that the evaluation may have.")
-@click.option("--alias", help="Move this alias to the model, if it beats the current one.")
+@options.gate_options
 @click.option("--prefix", default="val", show_default=True, help="The evaluation's whole prefix.")
 @click.option(
     "--step", callback=options.step, help="Of the weights: a number, best, last or checkpoint."
-)
-@click.option("--rank-by", default="mAP", show_default=True, help="What ranks the versions.")
-@click.option(
-    "--score-threshold", type=float, help="For precision, recall and f1, and for serving."
-)
-@click.option("--fingerprint", help="The truth must have this fingerprint.")
-@click.option("--max-class-drop", type=float, help="The most that a class's AP may fall.")
-@click.option("--significant", is_flag=True, help="Move the alias only for a significant gain.")
-@click.option("--tolerance", type=float, help="Move the alias also for a loss of at most this.")
-@click.option("--replace-incomparable", is_flag=True, help="Replace a version on other truth.")
-@click.option(
-    "--option",
-    "options",
-    multiple=True,
-    callback=options.settings,
-    metavar="NAME[=JSON]",
-    help="For a plugin's rule. Without a value, you are asked for it. May be repeated.",
 )
 @click.option("--leave-out", multiple=True, metavar="PATTERN", help="Files not to upload.")
 @click.option("--tracking-uri", help="In place of MLFLOW_TRACKING_URI.")

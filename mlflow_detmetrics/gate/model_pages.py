@@ -9,6 +9,7 @@ from mlflow.utils.uri import is_local_uri
 
 from ..tracking.delivery.uploads import TruthSummary
 from ..tracking.links import link_dataset
+from ..tracking.metric_root import known_root
 from .candidate import Candidate
 
 _BESIDES_THE_SUMMARY = "precision", "recall", "f1", "score_threshold", "latency_ms"
@@ -33,14 +34,15 @@ def link_model(candidate: Candidate, model_id: str, version: ModelVersion) -> No
 def _metrics(candidate: Candidate, run: Run, model: LoggedModel) -> list[Metric]:
     """The run's own points, timestamp and all: any other would be a second point in its charts."""
     client, result, source = candidate.registered.client, candidate.result, candidate.source
-    wanted = [f"{source.prefix}/{name}" for name in (*result.summary, *_BESIDES_THE_SUMMARY)]
+    root = known_root(run, source.prefix)
+    wanted = [f"{root}/{name}" for name in (*result.summary, *_BESIDES_THE_SUMMARY)]
     points = {
         key: [p for p in client.get_metric_history(source.run_id, key) if p.step == source.step]
         for key in wanted
         if key in run.data.metrics
     }
     mean_ap = result.summary["mAP"] or 0
-    of_map = points.get(f"{source.prefix}/mAP", [])
+    of_map = points.get(f"{root}/mAP", [])
     judged = min(of_map, key=lambda p: (abs(p.value - mean_ap), -p.timestamp), default=None)
     if judged is None:
         return []

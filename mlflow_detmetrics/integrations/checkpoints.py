@@ -56,7 +56,9 @@ class Checkpoints:
     def saved_best(self, path: str, weights: Weights, *, may_change: bool) -> None:
         if self._best is None and not self._latest:
             self._forget_all()
-        self.path, self._best, self._chosen = _absolute(path), weights, {}
+        is_a_copy = self._best is weights  # The best under another name keeps its evaluations.
+        self.path, self._best = _absolute(path), weights
+        self._chosen = self._chosen if is_a_copy else {}
         self._files = None if may_change else _sizes_and_times(path)
         self._pair()
 

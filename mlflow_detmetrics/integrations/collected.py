@@ -1,6 +1,6 @@
 """The batches of the evaluation under way, and which of them can still be trusted."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,12 +18,13 @@ class Series(NamedTuple):
 
 
 class Collected:
-    """One rank's share. `sampling` is by prefix."""
+    """One rank's share. `sampling` and the images that are `left_out` are by prefix."""
 
     def __init__(self) -> None:
         self.batches: dict[Series, list[Batch]] = defaultdict(list)
         self.sampling: dict[str, Sampling] = {}
         self.cameras: dict[Series, Camera] = {}
+        self.left_out: Counter[str] = Counter()
         self._failed: set[tuple[str | None, ShapeKind | None]] = set()
 
     def give_up(self, prefix: str | None, shape: ShapeKind | None) -> None:

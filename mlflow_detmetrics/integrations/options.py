@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..gate.definition import Gate
 from ..inputs.batches.sampling import check_dataset_size
 from ..inputs.files.names import ClassMapSource, NamesSource, read_class_map, read_names
+from ..inputs.files.paths import user_path
 from ..inputs.joining.class_names import names_by_id
 from ..inputs.reading import read_truth
 from ..serving.flavors import CodePaths, Flavor, FlavorSource, checked_code_paths, read_flavor
@@ -26,9 +27,9 @@ class AutologOptions:
     """The options of `autolog` as one object, for a `Recorder`. It pickles, with its truth read.
 
     Args:
-        register, flavor, code_paths, truth, class_map, class_names, dataset_size, prefix, run_id,
-        synchronous, score_threshold, evidence, embed_photos, photos, iou_type, protocol,
-        iou_thresholds, max_detections, area_ranges, keypoint_sigmas: As for `autolog`.
+        register, flavor, code_paths, best_checkpoint, truth, class_map, class_names, dataset_size,
+        prefix, run_id, synchronous, score_threshold, evidence, embed_photos, photos, iou_type,
+        protocol, iou_thresholds, max_detections, area_ranges, keypoint_sigmas: As for `autolog`.
 
     Example:
         >>> import mlflow_detmetrics as dm
@@ -41,6 +42,7 @@ class AutologOptions:
         register: Gate | None = None,
         flavor: FlavorSource | None = None,
         code_paths: CodePaths = (),
+        best_checkpoint: str | os.PathLike[str] | None = None,
         truth: Any = None,
         class_map: ClassMapSource | None = None,
         class_names: NamesSource | None = None,
@@ -75,6 +77,7 @@ class AutologOptions:
         self.gate = None if register is None else self._checked_gate(register)
         if flavor is not None and register is None:
             raise InputError("A flavor is for the model that is registered. Give register too.")
+        self.best_checkpoint = user_path(best_checkpoint).absolute() if best_checkpoint else None
         self._code_paths = checked_code_paths(code_paths)
         self._flavor = None if flavor is None else read_flavor(flavor, code_paths)
 

@@ -5,10 +5,9 @@ import os
 import traceback
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import wraps
-from pathlib import Path
 from typing import Any, Literal, cast
+from weakref import WeakSet
 
 from ..arguments import Public, checks_arguments
 from ..errors import InputError, quote
@@ -28,15 +27,18 @@ from ..serving.flavors import FlavorSource, read_flavor
 from ..shapes import SHAPE_KINDS, shape_kind
 from ..tracking.client.address import Address, current_address, without_credentials
 from ..tracking.open_runs import open_runs
-from ..tracking.options import LogOptions
 from ..tracking.run_logger import RunLogger
 from .checkpoints import Checkpoints, Evaluated
+from .coco_truth import CocoTruth
 from .collected import Collected, Series, sound_series
 from .options import AutologOptions
+from .photos import with_photos
 from .registration import register_checkpoint
 from .weights import Weights
+from .witness import saw_evaluation
 
 _logger = logging.getLogger(__name__)
+_recorders: "WeakSet[Recorder]" = WeakSet()
 
 
 def _never_raises(method: Public) -> Public:
@@ -70,6 +72,9 @@ class Recorder:
         is_distributed: Set it to False for a job that one rank of a process group does alone.
         find_run: Set it to a function that returns the framework's run id and tracking URI, if
             that run is not the active one. Either may be None.
+        keys_of_others: Set it to the metric keys that the framework logs to that run. If one is
+            also ours, our keys begin with `detmetrics/`.
+        metrics: Those of the latest evaluation, by key, on every rank. Empty if it has failed.
         own_run_id: The run that it started for want of another. Later evaluations continue it.
 
     Example:
@@ -93,11 +98,15 @@ class Recorder:
         self.is_distributed = True
         self.find_run: Callable[[], tuple[str | None, str | None]] = _the_active_run
         self.own_run_id: str | None = None
+        self.keys_of_others: set[str] = set()
+        self.metrics: dict[str, float] = {}
+        self._truths: dict[str, CocoTruth] = {}
         self._checkpoints, self._collected = self._new_checkpoints(), Collected()
         self._naming = Naming(self.warn, is_fixed=isinstance(self.options.class_names, Mapping))
         self._gate_is_checked = self._has_ended = False
         self._loggers: set[RunLogger] = set()
         self._said: set[Hashable] = set()
+        _recorders.add(self)
 
     def __enter__(self) -> "Recorder":
         return self
@@ -106,6 +115,21 @@ class Recorder:
         if self.options.gate and not (error or self._has_ended):
             self._say("Nothing is registered, because the `with` block did not call end_training.")
         self.finish(failed=error is not None)
+
+    @contextmanager
+    def job(self, *, is_training: bool, best: Callable[[], str | None]) -> Iterator[None]:
+        """A block around a framework's whole job, at whose end `best` names the best checkpoint."""
+        try:
+            yield
+        except BaseException:
+            self.finish(failed=True)
+            raise
+        self.end_training(best()) if is_training else self.finish()
+
+    @property
+    def is_overshadowed(self) -> bool:
+        """Whether another recorder is collecting an evaluation, of which this one's is a part."""
+        return any(each is not self and each._collected.batches for each in _recorders)
 
     def check_gate(self, class_names: ClassNames | None) -> None:
         """Before training: raise `InputError` if the gate names a class that the model lacks."""
@@ -132,6 +156,22 @@ class Recorder:
         self._collected.sampling[self.options.prefix_of(split)] = Sampling(dataset_size, turns)
 
     @_never_raises
+    def set_truth(self, split: str, coco: Any, *, only_seen: bool = False) -> None:
+        """Score `split` against the framework's own truth, unless the user has given one.
+
+        Args:
+            coco: A pycocotools `COCO`, or its `dataset`. Labels are then its category ids.
+            only_seen: Leave out the images that no batch has.
+        """
+        truth = CocoTruth(getattr(coco, "dataset", coco), only_seen)
+        self._truths[self.options.prefix_of(split)] = truth
+
+    @_never_raises
+    def leave_out(self, split: str, images: int) -> None:
+        """Say that so many `images` of this evaluation cannot be scored. Its notes say so too."""
+        self._collected.left_out[self.options.prefix_of(split)] += images
+
+    @_never_raises
     def update(
         self,
         split: str,
@@ -153,7 +193,8 @@ class Recorder:
                 are logged at each step. A target's `size` crops off padding, and its `orig_size`
                 is the frame of its boxes. Both are height and width.
         """
-        prefix, has_truth = self.options.prefix_of(split), self.options.has_truth(split)
+        prefix = self.options.prefix_of(split)
+        has_truth = self.options.has_truth(split) or prefix in self._truths
         names = [iou_types] if isinstance(iou_types, str) else iou_types
         for shape in self.options.chosen(map(shape_kind, names)):
             with self.guard(shape.name, split=split):
@@ -179,11 +220,17 @@ class Recorder:
             weights: Those that were evaluated. Without them, it cannot be a checkpoint's.
             shown: False adds no point to the charts, for a second look at saved weights.
         """
+        self.metrics = {}
         with self.guard():
             shares = gather(self._collected) if self.is_distributed else [self._collected]
             for series, batches in sound_series(shares if self._is_first_rank() else []).items():
+                saw_evaluation()
                 with self.guard(series.shape.name):
-                    self._log(series.prefix, self._score(series, batches), step, weights, shown)
+                    left_out = sum(share.left_out[series.prefix] for share in shares)
+                    result = self._score(series, batches, left_out)
+                    self._log(series.prefix, result, step, weights, shown)
+        if self.is_distributed:
+            self.metrics = gather(self.metrics)[0]
         self.begin_evaluation()
 
     @_never_raises
@@ -216,6 +263,7 @@ class Recorder:
                 user's flavor comes first.
         """
         checkpoints, gate = self._checkpoints, self.options.gate
+        best = self.options.best_checkpoint or best
         checkpoints.settle(None if best is None else os.fspath(best))
         self._has_ended, is_out_of_step = True, bool(self._collected.batches)
         self.finish()
@@ -262,6 +310,7 @@ class Recorder:
         try:
             yield
         except Exception as error:
+            saw_evaluation()
             shape = SHAPE_KINDS.get(iou_type or "")
             self._collected.give_up(split and self.options.prefix_of(split), shape)
             loss = f"'s {shape.plural} are" if shape and not shape.scores_the_box else " is"
@@ -282,50 +331,47 @@ class Recorder:
             return batch
         return batch._replace(snapshots=snapshots)
 
-    def _score(self, series: Series, shares: Shares) -> Result:
+    def _score(self, series: Series, shares: Shares, left_out: int) -> Result:
+        options, truth = self.options, self.options.truths.get(series.prefix)
+        names, class_map = options.class_names or read_names(self.class_names), options.class_map
+        if own := self._truths.get(series.prefix):
+            names = names or own.class_names
+            if truth is None:
+                truth = own.read(shares, f"{self.framework}'s truth")
+                class_map = class_map or {key: key for key in truth.classes.ids}
         scorer = BatchScorer(
-            protocol=self.options.protocol(series.shape, self.keypoint_sigmas),
-            truth=self.options.truths.get(series.prefix),
-            class_names=self.options.class_names or read_names(self.class_names),
-            class_map=self.options.class_map,
+            protocol=options.protocol(series.shape, self.keypoint_sigmas),
+            truth=truth,
+            class_names=names,
+            class_map=class_map,
             origin=f"the data loader's targets ({self.framework})",
+            left_out=left_out,
         )
         size, turns = self._collected.sampling.get(series.prefix, Sampling())
-        sampling = Sampling(self.options.sizes.get(series.prefix) or size, turns)
+        sampling = Sampling(options.sizes.get(series.prefix) or size, turns)
         return scorer.score(shares, sampling, self._naming)
 
     def _log(
         self, prefix: str, result: Result, step: int | None, weights: Weights | None, shown: bool
     ) -> None:
-        address, options = self._address(), self._with_photos(prefix, result)
+        address, options = (
+            self._address(),
+            with_photos(self.options.log, prefix, result, self.photos, self.warn),
+        )
         with open_runs.logger(address) as logger:
             self._loggers.add(logger)
             logger.ends_run |= address.run_id == self.own_run_id
             evaluation = logger.prepare(result, step, options, split=prefix)
+            evaluation.keys_of_others = self.keys_of_others
             if shown:
                 logger.add(evaluation)
+        self.metrics |= evaluation.metrics()
         self._warn_of_unknown_keys(evaluation.prefix, result)
         if weights is not None:
             evaluated = Evaluated(evaluation, logger, weights)
             self._checkpoints.evaluated(evaluated, is_definitive=not shown)
         if options.synchronous:
             logger.flush(briefly=True)
-
-    def _with_photos(self, prefix: str, result: Result) -> LogOptions:
-        """The user's folder, else the truth's, else the framework's. Only they ask for uploads."""
-        options, images = self.options.log, result.truth.images
-        if not options.embed_photos:
-            return replace(options, photos=self.photos or options.photos)
-        # Another split's ids can begin again, and would find the validation's photos.
-        is_meant = prefix == options.prefix or any(image.name for image in images)
-        folders = options.photos if is_meant else None, result.truth.photos, self.photos
-        folder = next((each for each in folders if each and Path(each).is_dir()), None)
-        if not (folder or result.snapshots):
-            self.warn(
-                f"No photos are logged for {prefix}: its batches gave none that fit the boxes. "
-                "Give autolog their folder as `photos`, and each target its file_name."
-            )
-        return replace(options, photos=folder, embed_photos=bool(folder or result.snapshots))
 
     def _address(self) -> Address:
         run_id, uri = self.find_run()

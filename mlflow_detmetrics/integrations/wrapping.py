@@ -2,10 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from typing import Any
 
+import wrapt
+
 Method = Callable[..., Any]
+
+
+_on_classes: dict[object, tuple[type, str, Callable[[], None]]] = {}
 
 
 def wrap(owner: object, method: str, wrapper: Method) -> ExitStack:
@@ -13,6 +18,22 @@ def wrap(owner: object, method: str, wrapper: Method) -> ExitStack:
 
     That lasts until the stack which is returned is closed.
     """
+    undo, installed = ExitStack(), ExitStack()
+
+    def install() -> None:
+        installed.close()
+        installed.callback(_install(owner, method, wrapper))
+
+    install()
+    undo.callback(installed.close)
+    if isinstance(owner, type):
+        _on_classes[installed] = owner, method, install
+        undo.callback(_on_classes.pop, installed)
+        _outlast_mlflows_autolog()
+    return undo
+
+
+def _install(owner: object, method: str, wrapper: Method) -> Callable[[], None]:
     original, is_inherited = getattr(owner, method), method not in vars(owner)
     current = partial(wrapper, original)
 
@@ -29,9 +50,22 @@ def wrap(owner: object, method: str, wrapper: Method) -> ExitStack:
             delattr(owner, method) if is_inherited else setattr(owner, method, original)
 
     setattr(owner, method, stand_in)
-    undo = ExitStack()
-    undo.callback(unwrap)
-    return undo
+    return unwrap
+
+
+@cache
+def _outlast_mlflows_autolog() -> None:
+    """Each `mlflow.autolog()` first puts back the method that it found, which can drop ours."""
+
+    def revert(original: Method, patch: Any) -> None:
+        original(patch)
+        for owner, method, install in list(_on_classes.values()):
+            if owner is patch.destination and method == patch.name:
+                install()
+
+    wrapt.register_post_import_hook(
+        lambda gorilla: _install(gorilla, "revert", revert), "mlflow.utils.gorilla"
+    )
 
 
 class _PicklesAsOriginal(partial[Any]):

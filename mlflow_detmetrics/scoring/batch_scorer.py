@@ -35,6 +35,7 @@ class BatchScorer:
 
     Attributes:
         class_names: Of the targets' labels. With a `truth`, those of the model's.
+        left_out: How many of the loader's images are in no batch.
     """
 
     protocol: Protocol
@@ -42,6 +43,7 @@ class BatchScorer:
     class_names: ClassNames | None
     class_map: ClassMap | None
     origin: str = "the data loader's targets"
+    left_out: int = 0
 
     def score(self, shares: Shares, sampling: Sampling, naming: Naming | None = None) -> Result:
         """From the batches of each process. A `naming` fits a framework's names to the labels."""
@@ -52,6 +54,13 @@ class BatchScorer:
         )
         if naming is None:
             return self._score(epoch)
+        if self.left_out:
+            note = (
+                f"These numbers leave out {counted(self.left_out, 'image')} of the loader's "
+                f"{self.left_out + len(epoch.images):,}, which the module kept from its metric."
+            )
+            epoch.notes.append(note)
+            naming.warn(f"{note} To score them, return (predictions, targets) from the step.")
         names = naming.fitted(self.class_names, epoch, self.truth, self.class_map)
         result = replace(self, class_names=names)._score(epoch)
         if not len(result.predictions) and len(epoch.detections.boxes):

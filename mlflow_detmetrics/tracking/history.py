@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from . import keys
 from .delivery.uploads import Checkpoint, Numbers, Part, now
+from .metric_root import metric_root
 from .records import BELOW_ALL_STEPS, Progress, Record
 
 ROLES = "last", "best", "checkpoint"  # For which a run keeps an evaluation's evidence.
@@ -26,6 +27,7 @@ class History:
     """The evaluations under one prefix of a run.
 
     Attributes:
+        root: What its metric keys begin with.
         evaluations: Oldest first. One whose truth is not known has no fingerprint.
         checkpoint: The kept checkpoint's. It has no fingerprint if that was never evaluated.
     """
@@ -35,7 +37,8 @@ class History:
     ) -> None:
         self.prefix, self._tags, waiting = prefix, run.data.tags, list(waiting)
         self._present = max([now() + _CLOCK_SLACK, *(part.timestamp for part in waiting)])
-        self._arrived = _arrived(client, run, prefix)
+        self.root = metric_root(client, run, prefix, waiting)
+        self._arrived = _arrived(client, run, self.root)
         self.evaluations, self._waiting = self._in_order(waiting)
         self._positions: dict[int, list[int]] = defaultdict(list)
         for at, each in enumerate(self.evaluations):
@@ -148,12 +151,12 @@ def _is_of(part: Part, each: Record) -> bool:
     return each.has_score_of(Record(step, part.mean_ap, ""))
 
 
-def _arrived(client: MlflowClient, run: Run, prefix: str) -> list[Record]:
+def _arrived(client: MlflowClient, run: Run, root: str) -> list[Record]:
     """The evaluations whose numbers the run has."""
     points = {
         (point.timestamp, point.step, point.value if name == "mAP" else None)
         for name in keys.EVALUATION_KEYS
-        if (key := f"{prefix}/{name}") in run.data.metrics
+        if (key := f"{root}/{name}") in run.data.metrics
         for point in client.get_metric_history(run.info.run_id, key)
     }
     return [

@@ -18,6 +18,7 @@ LONGEST_KEY = 230  # MLflow takes 250, and a key that collides with another gain
 LONGEST_TAG = 1000  # On Azure ML and in Unity Catalog.
 # Every evaluation adds a point to one of these two, so together they list a run's steps.
 EVALUATION_KEYS = "mAP", "mAP_undefined"
+ASIDE = "detmetrics"  # Leads our metric keys in a run where the framework has one of them.
 _ALIKE_IN_MYSQL = str.maketrans(
     {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h"}
     | {chr(hiragana + 0x60): chr(hiragana) for hiragana in range(0x3041, 0x3097)}

@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -33,6 +33,7 @@ class LoggedEvaluation:
     Attributes:
         prefix: The whole one, with whatever differs from COCO boxes.
         key: That, and a digest of its settings. Evaluations of one key are ranked together.
+        keys_of_others: The metric keys that the framework logs to the same run.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class LoggedEvaluation:
         self.key = prefix, settings_digest(settings_tag(result.protocol))
         self._model_id = result.model.model_id or get_active_model_id()  # Each thread has its own.
         self._failed_plugins = failed_plugins
+        self.keys_of_others: Set[str] = frozenset()
         self._findings: dict[bool, dict[str, Findings]] = {}
         self._pictures: dict[str, bytes] = {}
 
@@ -83,7 +85,12 @@ class LoggedEvaluation:
             tags["model"] = self.result.model.name.encode(errors="replace").decode()
         folder = self.options.photos or truth.photos
         photos = os.fsencode(Path(folder).expanduser().absolute()) if folder else b""
-        return Numbers(metrics=metrics, tags=tags, photos=photos, **self._linked)
+        is_aside = not self.keys_of_others.isdisjoint(self.metrics())
+        return Numbers(metrics=metrics, tags=tags, photos=photos, is_aside=is_aside, **self._linked)
+
+    def metrics(self) -> dict[str, float]:
+        """Those of every step, by their whole keys."""
+        return {f"{self.prefix}/{k}": value for k, value in self._scalars(final=False).items()}
 
     def final_numbers(self) -> Numbers:
         """What is logged once per run, besides that."""

@@ -22,6 +22,11 @@ class Prefixes:
         self.taken: dict[str, str] = {}
         for key in run.data.metrics:
             prefix, _, name = key.rpartition("/")
+            if (
+                keys.tag_key(own := prefix.removeprefix(f"{keys.ASIDE}/"), "metrics")
+                in run.data.tags
+            ):
+                prefix = own
             settings = run.data.tags.get(keys.tag_key(prefix, "settings"))
             if settings and name in keys.EVALUATION_KEYS:
                 self.taken[prefix] = settings_digest(settings)

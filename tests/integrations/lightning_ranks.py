@@ -3,7 +3,7 @@
 import sys
 
 import mlflow
-from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from torch.utils.data import Subset
 
 import mlflow_detmetrics as dm
@@ -55,6 +55,14 @@ def gated(strategy):
     ]
     job = trainer(strategy=strategy, devices=2, max_epochs=3, callbacks=callbacks)
     job.fit(Drifting(), loader(), loader())
+
+
+def stopped_early(strategy):
+    """A rank that lacked the metric would raise."""
+    stop = EarlyStopping("val/mAP", mode="max", min_delta=1, patience=1)
+    trainer(strategy=strategy, devices=2, max_epochs=4, callbacks=[stop]).fit(
+        Drifting(), loader(), loader()
+    )
 
 
 def first_rank_tests_alone(strategy):

@@ -60,6 +60,11 @@ def test_a_rank_that_tests_alone_waits_for_no_other(store):
     assert logged(only_run(store), "test") == close_to(Scenes().reference())
 
 
+def test_every_rank_can_monitor_our_map(store):
+    assert "saw no evaluation" not in python(*RANKS, "ddp_spawn", "stopped_early").stderr
+    assert len(steps(store, only_run(store).info.run_id)) == 2
+
+
 def test_spawned_processes_register_once(store):
     assert python(*RANKS, "ddp_spawn", "gated").stderr.count("The model of step") == 1
     assert judged(store) == history(store, only_run(store).info.run_id)[1]

@@ -54,6 +54,16 @@ def test_the_checkpoint_with_the_least_loss_is_registered_with_its_own_numbers(s
     assert loaded.evaluate()["eval_loss"] == pytest.approx(losses[step])
 
 
+@pytest.mark.parametrize("name", ["val/mAP", "mAP_50", "eval_mAP"])
+def test_the_best_model_is_chosen_by_our_metric(store, name):
+    trainer = a_trainer(num_train_epochs=3, save_strategy="epoch", metric_for_best_model=name)
+    trainer.train()
+    points = dict(curve(store, "val/" + name.removeprefix("val/").removeprefix("eval_")))
+    assert len(points) == 3
+    assert trainer.state.best_metric == max(points.values()) > 0
+    assert judged(store)[0] == max(points, key=points.get)
+
+
 def test_without_a_metric_the_last_checkpoint_is_registered_once(store, capsys):
     dm.autolog(disable=True)
     trainer = a_trainer(callbacks=[dm.TrainerCallback(register=GATE)])

@@ -19,7 +19,7 @@ def detmetrics_attach(attachment: Attachment) -> None:
             attachment.wrap(package.Trainer, method, partial(_with_callback, attachment.options))
 
     for package in PACKAGES:
-        attachment.when_imported(package, wrap_trainer)
+        attachment.when_imported(package, wrap_trainer, lowest="2.1")
 
 
 def _with_callback(
@@ -27,6 +27,8 @@ def _with_callback(
 ) -> Any:
     from .follower import AutologCallback
 
+    if any(isinstance(each, AutologCallback) for each in trainer.callbacks):
+        return run(trainer, *args, **kwargs)  # A test that a fit starts itself, as RF-DETR's does.
     callback = AutologCallback(options)
     trainer.callbacks = [callback, *trainer.callbacks]
     try:

@@ -1,5 +1,6 @@
 """One pass over Lightning's validation or test loaders, from which each image is taken once."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ from ...errors import InputError, quote
 from ...inputs.batches.per_image import PerImage, as_dicts
 from ...shapes import BOXES, MASKS, ShapeKind
 from ..recorder import Recorder
+from .backgrounds import Backgrounds, targets_in
 from .metric_observer import MetricObserver, box_format_of, scores_masks
 from .outputs import find_detections, find_images, mentions_boxes, shapes_in
 from .pixels import Detections, OriginalPixels
@@ -53,13 +55,18 @@ class BatchReader:
         self._waiting: list[tuple[str, Detections, ShapeKind]] = []
         self._saw_boxes = self._saw_other_shapes = False
         self._observer = MetricObserver()
-        self._images: Any = None  # Of the batch in hand.
+        self._backgrounds = Backgrounds(trainer.lightning_module)
+        self._images: Any = None  # Of the batch in hand, like its targets.
+        self._targets: list[Any] = []
+        self._came, self._scored = Counter[str](), Counter[tuple[str, ShapeKind]]()
 
     def begin_batch(self, batch: Any, loader: int) -> None:
         self.end_batches()
         self._loader, self._taken_from_batch = loader, set()
         self._saw_boxes = self._saw_boxes or mentions_boxes(batch)
-        self._images = find_images(batch) if self._recorder.options.log.embed_photos else None
+        images, self._targets = find_images(batch), targets_in(batch)
+        self._images = images if self._recorder.options.log.embed_photos else None
+        self._came[self._split()] += len(self._targets or (() if images is None else images))
         if self._is_shared:
             self._recorder.set_sampling(self._split(), dataset_size(self._loaders[loader]))
 
@@ -73,8 +80,10 @@ class BatchReader:
 
     def end_batches(self) -> None:
         """Settle the latest batch. Other hooks can update a metric after its step has returned."""
-        self._take(self._observer.take(), self._taken_from_batch)
-        self._images = None
+        observed = self._observer.take().items()
+        whole = {kind: self._backgrounds.added_to(seen, self._targets) for kind, seen in observed}
+        self._take(whole, self._taken_from_batch)
+        self._images, self._targets, self._backgrounds.predictions = None, [], []
 
     def end(self) -> None:
         """Fall back on updates at the end of the epoch, or say why there is nothing to log."""
@@ -82,6 +91,11 @@ class BatchReader:
         if len(self._loaders) == 1:
             self._take(observed, self._taken)
         self._add_waiting()
+        for split, came in self._came.items():
+            if scored := max(
+                (n for (each, _), n in self._scored.items() if each == split), default=0
+            ):
+                self._recorder.leave_out(split, max(came - scored, 0))
         options = self._recorder.options
         if (observed.keys() & options.chosen(observed)) - self._taken:
             self._recorder.warn(_LOADER_UNKNOWN.format(step=self._step))
@@ -93,6 +107,7 @@ class BatchReader:
 
     def close(self) -> None:
         self._observer.close()
+        self._backgrounds.close()
 
     def _shapes_of(self, found: Detections) -> list[ShapeKind]:
         """Beside boxes, a step's masks count if the module scores them, and poses on request."""
@@ -109,6 +124,7 @@ class BatchReader:
             elif shape not in taken:
                 taken.add(shape)
                 self._taken.add(shape)
+                self._scored[self._split(), shape] += len(offered[shape].predictions)
                 with self._recorder.guard(shape.name, split=self._split()):
                     self._add(offered[shape], shape)
 

@@ -24,9 +24,9 @@ class LightningCallback(Follower):
             each step returned, and returns `(predictions, targets)` as for `Evaluator.update`.
         box_format: Of the boxes that the step or `extract` returns. By default two corners, or
             without `extract`, that of the module's `MeanAveragePrecision` if it has one.
-        register, flavor, code_paths, truth, class_map, class_names, dataset_size, prefix, run_id,
-        synchronous, score_threshold, evidence, embed_photos, photos, iou_type, protocol,
-        iou_thresholds, max_detections, area_ranges, keypoint_sigmas: As for `autolog`.
+        register, flavor, code_paths, best_checkpoint, truth, class_map, class_names, dataset_size,
+        prefix, run_id, synchronous, score_threshold, evidence, embed_photos, photos, iou_type,
+        protocol, iou_thresholds, max_detections, area_ranges, keypoint_sigmas: As for `autolog`.
 
     Example:
         >>> import lightning, mlflow_detmetrics as dm
@@ -42,6 +42,7 @@ class LightningCallback(Follower):
         register: Gate | None = None,
         flavor: FlavorSource | None = None,
         code_paths: CodePaths = (),
+        best_checkpoint: str | os.PathLike[str] | None = None,
         truth: Any = None,
         class_map: ClassMapSource | None = None,
         class_names: NamesSource | None = None,

@@ -23,10 +23,12 @@ def watching_saves(trainer: Any, recorder: Recorder) -> AbstractContextManager[A
     def save_checkpoint(
         save: Method, checkpoint: Any, filepath: Any, *args: Any, **kwargs: Any
     ) -> None:
-        # Before saving, which takes the checkpoint apart under some strategies.
-        weights = sampled(checkpoint.get("state_dict", {}).items(), trainer.global_step)
+        weights = None
+        with recorder.guard():  # Before saving, which under some strategies takes it apart.
+            weights = sampled(checkpoint.get("state_dict", {}).items(), trainer.global_step)
         save(checkpoint, filepath, *args, **kwargs)
-        if str(filepath) == best_path(trainer):
-            recorder.saved_best(filepath, weights, may_change=True)  # It can save on a thread.
+        with recorder.guard():
+            if weights and str(filepath) == best_path(trainer):
+                recorder.saved_best(filepath, weights, may_change=True)  # It can save on a thread.
 
     return wrap(trainer.strategy, "save_checkpoint", save_checkpoint)

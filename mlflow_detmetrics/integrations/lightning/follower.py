@@ -19,7 +19,9 @@ from ..wrapping import Method, wrap
 from . import PACKAGES
 from .batches import BatchReader, Extract
 from .checkpoints import best_path, watching_saves
+from .monitoring import Monitoring
 from .pixels import OriginalPixels
+from .saved_file import SavedFile, Spy
 from .trainer import class_names, evaluation_loops, logger_address, logger_step
 
 # Kept on `trainer.state`, which spawned processes hand back to their parent.
@@ -47,6 +49,8 @@ class Follower(*_callback_classes()):  # type: ignore[misc]
         self._recorder: Recorder | None = None  # Only during a job that it is in charge of.
         self._reader: BatchReader | None = None  # Only during an evaluation.
         self._weights: Weights | None = None
+        self._spy: Spy | None = None
+        self._monitoring, self._inner_jobs = Monitoring(), 0
 
     def __getstate__(self) -> dict[str, Any]:
         """A spawned process cannot see which run is active in its parent."""
@@ -54,16 +58,28 @@ class Follower(*_callback_classes()):  # type: ignore[misc]
         return vars(Follower(*arguments)) | {"_parent_address": current_address()}
 
     def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
+        if self._recorder:  # A fit can start a test, which goes on in its run.
+            self._inner_jobs += 1
+            return
         if stage == "predict" or not self._is_in_charge(trainer):
             return
+        # First, so that the others find this evaluation's metrics to monitor.
+        trainer.callbacks = sorted(trainer.callbacks, key=lambda each: each is not self)
         self._recorder = recorder = Recorder("Lightning", self._options)
         recorder.own_run_id = getattr(trainer.state, _OWN_RUN, None)
         recorder.is_distributed = trainer.world_size > 1
         recorder.find_run = partial(self._run, trainer)
         self._pixels, self._undo = OriginalPixels(), ExitStack()
         self._reader, self._weights, self._has_fitted = None, None, False
+        self._file: SavedFile | None = None
+        with recorder.guard():
+            self._watch(trainer, recorder)
+
+    def _watch(self, trainer: Any, recorder: Recorder) -> None:
         if trainer.state.fn == "fit":
-            self._undo.enter_context(watching_saves(trainer, recorder))
+            self._file = SavedFile.of(trainer, recorder)
+            if self._file is None:
+                self._undo.enter_context(watching_saves(trainer, recorder))
         if trainer.strategy.launcher and multiprocessing.parent_process():
             threading._register_atexit(self._fail_if_unfinished, trainer)  # type: ignore[attr-defined]
         if trainer.world_size > 1:
@@ -79,6 +95,7 @@ class Follower(*_callback_classes()):  # type: ignore[misc]
     def on_validation_start(self, trainer: Any, pl_module: Any) -> None:
         if self._recorder is None or trainer.sanity_checking:
             return
+        self._look_at_file(trainer)
         self._recorder.begin_evaluation()
         with self._recorder.guard():
             self._reader = BatchReader(
@@ -90,12 +107,13 @@ class Follower(*_callback_classes()):  # type: ignore[misc]
     ) -> None:
         # Only now, because a callback that averages weights swaps them in after the start.
         if self._reader and self._weights is None and trainer.state.fn == "fit":
-            self._weights = Weights.of(trainer.lightning_module, trainer.global_step)
+            self._tell(lambda _: self._sample_weights(trainer))
         self._tell(lambda reader: reader.begin_batch(batch, dataloader_idx))
 
     def on_validation_batch_end(
         self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, *_indices: int
     ) -> None:
+        self._tell(lambda _: self._close_spy())
         self._tell(lambda reader: reader.read_outputs(outputs, batch))
 
     def on_validation_epoch_end(self, trainer: Any, pl_module: Any) -> None:
@@ -114,7 +132,10 @@ class Follower(*_callback_classes()):  # type: ignore[misc]
         self._has_fitted = True  # The tuner's trial fits never get this far.
 
     def teardown(self, trainer: Any, pl_module: Any, stage: str) -> None:
-        self._finish(trainer, failed=False)
+        if self._inner_jobs:
+            self._inner_jobs -= 1
+        else:
+            self._finish(trainer, failed=False)
 
     def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
         self._finish(trainer, failed=True)
@@ -147,8 +168,28 @@ class Follower(*_callback_classes()):  # type: ignore[misc]
         with self._recorder.guard():
             self._recorder.class_names = class_names(trainer)
             step = logger_step(trainer)
+            self._recorder.keys_of_others = self._monitoring.keys_in_run(trainer)
         weights, self._weights = self._weights, None
         self._recorder.end_evaluation(step, weights=weights)
+        with self._recorder.guard():
+            self._monitoring.hand_back(trainer, self._recorder.metrics)
+
+    def _sample_weights(self, trainer: Any) -> None:
+        self._weights = Weights.of(trainer.lightning_module, trainer.global_step)
+        if self._file or self._options.gate:
+            self._spy = Spy(trainer.lightning_module, self._weights)
+
+    def _close_spy(self) -> None:
+        spy, self._spy = self._spy, None
+        if spy:
+            self._weights = (evaluation := spy.close()).weights
+            if self._file:
+                self._file.evaluated(evaluation)
+
+    def _look_at_file(self, trainer: Any, *, has_ended: bool = False) -> None:
+        if self._recorder and self._file and trainer.is_global_zero:
+            with self._recorder.guard():
+                self._file.look(has_ended=has_ended)
 
     def _tell(self, event: Callable[[BatchReader], None]) -> None:
         if self._recorder and self._reader:
@@ -162,11 +203,16 @@ class Follower(*_callback_classes()):  # type: ignore[misc]
     def _finish(self, trainer: Any, *, failed: bool) -> None:
         if self._recorder is None:
             return
+        self._tell(lambda _: self._close_spy())
         self._close_reader()
-        recorder, self._recorder = self._recorder, None
+        self._look_at_file(trainer, has_ended=True)
+        recorder, self._recorder, self._inner_jobs = self._recorder, None, 0
         self._undo.close()
         if self._has_fitted and not failed:
-            recorder.end_training(best_path(trainer))
+            best = None
+            with recorder.guard():
+                best = self._file.final if self._file else best_path(trainer)
+            recorder.end_training(best)
         else:
             recorder.finish(failed=failed)
         setattr(trainer.state, _OWN_RUN, recorder.own_run_id)

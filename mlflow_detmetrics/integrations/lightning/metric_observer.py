@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from ...inputs.batches.per_image import PerImage
 from ...shapes import MASKS, ShapeKind, shape_kind
 from .pixels import Detections
@@ -57,7 +59,7 @@ class MetricObserver:
         updates, self._updates = self._updates.values(), {}
         taken: dict[ShapeKind, Detections] = {}
         for each in sorted(updates, key=lambda each: -len(each.predictions)):
-            for iou_type in each.metric.iou_type:
+            for iou_type in np.atleast_1d(each.metric.iou_type).tolist():  # Once a single one.
                 found = Detections(each.predictions, each.targets, each.metric.box_format)
                 taken.setdefault(shape_kind(iou_type), found)
         return taken

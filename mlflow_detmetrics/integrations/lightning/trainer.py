@@ -13,10 +13,14 @@ _NAME_ATTRIBUTES = ("class_names", "id2label", "classes")
 
 def logger_address(trainer: Any) -> Address | None:
     """The run of an `MLFlowLogger`, which is never MLflow's active run. Rank 0 alone has it."""
-    for logger in trainer.loggers if trainer.is_global_zero else ():
-        if any(kind.__name__ == "MLFlowLogger" for kind in type(logger).__mro__):
-            return current_address(logger.run_id, tracking_uri=logger.experiment.tracking_uri)
+    for logger in mlflow_loggers(trainer) if trainer.is_global_zero else ():
+        return current_address(logger.run_id, tracking_uri=logger.experiment.tracking_uri)
     return None
+
+
+def mlflow_loggers(trainer: Any) -> list[Any]:
+    kinds = ((logger, kind) for logger in trainer.loggers for kind in type(logger).__mro__)
+    return [logger for logger, kind in kinds if kind.__name__ == "MLFlowLogger"]
 
 
 def logger_step(trainer: Any) -> int:
@@ -65,5 +69,7 @@ def _names_of(owner: Any) -> ClassNames | None:
         values = list(names.values()) if isinstance(names, Mapping) else names
         if isinstance(values, list | tuple) and values and all(isinstance(v, str) for v in values):
             return names
+    if isinstance(ids := getattr(owner, "label_dict", None), Mapping):  # DeepForest's.
+        return {key: name for name, key in ids.items()}
     categories = getattr(getattr(owner, "coco", None), "cats", {})
     return {key: category["name"] for key, category in categories.items()} or None

@@ -6,22 +6,25 @@ from weakref import WeakKeyDictionary
 
 from ...hooks import built_in
 from ..autolog import Attachment
+from .wrappers import wrappers
 
 
 @built_in
 def detmetrics_attach(attachment: Attachment) -> None:
-    attachment.when_imported("transformers.trainer", lambda module: _attach(attachment, module))
+    attachment.when_imported(
+        "transformers.trainer", lambda module: _attach(attachment, module), lowest="4.49"
+    )
 
 
 def _attach(attachment: Attachment, module: ModuleType) -> None:
-    from .callback import explicit_callback
-    from .detr import detector_in
-    from .follower import Follower
-    from .wrappers import wrappers
+    added: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
-    added: WeakKeyDictionary[Any, Follower] = WeakKeyDictionary()
+    def follower_of(trainer: Any) -> Any:
+        # Only now: a loader's workers import Transformers too, and have no use for MLflow.
+        from .callback import explicit_callback
+        from .detr import detector_in
+        from .follower import Follower
 
-    def follower_of(trainer: Any) -> Follower | None:
         if explicit_callback(trainer) or detector_in(trainer.model) is None:
             return None
         if trainer not in added:

@@ -54,41 +54,68 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
         finally:
             self._is_training, self._has_trained, self._unlogged = False, True, None
             self._recorder.begin_evaluation()
-        is_ranked = trainer.args.metric_for_best_model is not None
-        best = trainer.state.best_model_checkpoint if is_ranked else self._last_saved
-        serving: dict[str, Any] = {}
-        if best and self._recorder.options.gate and trainer.args.should_save:
-            with self._recorder.guard():
+        best, serving = None, dict[str, Any]()
+        with self._recorder.guard():
+            is_ranked = trainer.args.metric_for_best_model is not None
+            best = trainer.state.best_model_checkpoint if is_ranked else self._last_saved
+            if best and self._recorder.options.gate and trainer.args.should_save:
                 serving = serving_options(trainer, Path(best), self._preprocessing)
         self._recorder.end_training(best, leave_out=TRAINING_STATE, **serving)
 
     def saved(self, trainer: Any, folder: str) -> None:
         """Without a metric to rank them by, the latest checkpoint is the best."""
-        step = trainer.state.global_step
-        if self._is_training and Path(folder).name == f"checkpoint-{step}":
+        with self._recorder.guard():
+            state, is_ranked = trainer.state, trainer.args.metric_for_best_model is not None
+            if not self._is_training or Path(folder).name != f"checkpoint-{state.global_step}":
+                return
             self._last_saved = folder
-            if trainer.args.metric_for_best_model is None or trainer.state.best_global_step == step:
-                weights = Weights.of(trainer.model, step)
+            # Before 4.50, the folder was named in place of the step.
+            is_best = getattr(state, "best_global_step", None) == state.global_step
+            if is_best or state.best_model_checkpoint == folder or not is_ranked:
+                weights = Weights.of(trainer.model, state.global_step)
                 self._recorder.saved_best(folder, weights, may_change=True)  # More files follow.
 
     @contextmanager
     def evaluating(self, trainer: Any, loader: Any, metric_key_prefix: str) -> Iterator[None]:
         self._log()  # A callback before this one can start an evaluation from `on_evaluate`.
-        recorder, step = self._recorder, trainer.state.global_step
+        recorder, step, weights = self._recorder, trainer.state.global_step, None
         recorder.begin_evaluation()
-        recorder.class_names = _class_names(trainer.model)
-        recorder.is_distributed = trainer.args.world_size > 1
-        callbacks = trainer.callback_handler.callbacks
-        self._logger_owns_run = any(getattr(each, "_auto_end_run", False) for each in callbacks)
         self._has_watched = True
-        split = _split(metric_key_prefix)
-        if recorder.is_distributed:  # Accelerate deals whole batches, and fills the last round.
-            recorder.set_sampling(split, _length(getattr(loader, "dataset", None)), "batches")
-        with self._watching_batches(trainer, split):
+        with ExitStack() as watching:
+            with recorder.guard():
+                recorder.class_names = _class_names(trainer.model)
+                recorder.is_distributed = trainer.args.world_size > 1
+                callbacks, split = trainer.callback_handler.callbacks, _split(metric_key_prefix)
+                self._logger_owns_run = any(
+                    getattr(each, "_auto_end_run", False) for each in callbacks
+                )
+                if (
+                    recorder.is_distributed
+                ):  # Accelerate deals whole batches, and fills the last round.
+                    recorder.set_sampling(
+                        split, _length(getattr(loader, "dataset", None)), "batches"
+                    )
+                watching.enter_context(self._watching_batches(trainer, split))
             yield
-        weights = Weights.of(trainer.model, step) if self._is_training else None
+        with recorder.guard():
+            weights = Weights.of(trainer.model, step) if self._is_training else None
         # It waits for `on_evaluate`, by when the Trainer's logger has opened its run.
         self._unlogged = step, weights
+
+    def hand_back(self, trainer: Any, output: Any, metric_key_prefix: str) -> None:
+        """Add the `metric_for_best_model` to an evaluation's metrics, if it is one of ours."""
+        with self._recorder.guard():
+            name = (trainer.args.metric_for_best_model or "").removeprefix("eval_")
+            if not (name and self._is_training) or f"eval_{name}" in output.metrics:
+                return
+            self._log()
+            prefix = self._recorder.options.prefix_of(_split(metric_key_prefix))
+            short = f"eval_{name}".removeprefix(f"{metric_key_prefix}_")
+            metrics = self._recorder.metrics
+            if known := metrics.keys() & {name, f"{prefix}/{short}"}:
+                output.metrics[f"eval_{name}"] = metrics[known.pop()]
+            elif not metrics and "mAP" in name:  # So that the training goes on without it.
+                output.metrics[f"eval_{name}"] = 0.0
 
     def on_epoch_begin(self, *_args: Any, **_kwargs: Any) -> None:
         self._choose_run()  # The Trainer's own run is open now, and may close before we log.

@@ -4,12 +4,16 @@ That is the start of an evaluation, a failure of training, and what is saved. Th
 nothing for a Trainer without a follower.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..wrapping import Method
-from .follower import Follower
+
+if TYPE_CHECKING:
+    from .follower import Follower
 
 
 def wrappers(follower_of: Callable[[Any], Follower | None]) -> dict[str, Method]:
@@ -24,8 +28,12 @@ def wrappers(follower_of: Callable[[Any], Follower | None]) -> dict[str, Method]
         original: Method, trainer: Any, dataloader: Any, *args: Any, **kwargs: Any
     ) -> Any:
         follower, prefix = follower_of(trainer), kwargs.get("metric_key_prefix", "eval")
-        with follower.evaluating(trainer, dataloader, prefix) if follower else nullcontext():
+        if follower is None:
             return original(trainer, dataloader, *args, **kwargs)
+        with follower.evaluating(trainer, dataloader, prefix):
+            output = original(trainer, dataloader, *args, **kwargs)
+        follower.hand_back(trainer, output, prefix)
+        return output
 
     def save_model(
         original: Method, trainer: Any, output_dir: Any = None, *args: Any, **kwargs: Any

@@ -1,21 +1,24 @@
 """Logs Ultralytics' validations. Its callbacks never see predictions, so methods are wrapped."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable
 from contextvars import ContextVar
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...hooks import built_in
-from ...tracking.client.address import current_address
 from ..autolog import Attachment
 from ..options import AutologOptions
-from ..recorder import Recorder
 from ..weights import Weights
 from ..wrapping import Method
 from .batches import SHAPES, Validation
+
+if TYPE_CHECKING:
+    from ..recorder import Recorder
 
 
 @dataclass
@@ -26,6 +29,7 @@ class _Training:
     has_ended: bool = False
 
 
+LOWEST = "8.3.170"
 _DECISIVE = (
     *("conf", "iou", "max_det", "agnostic_nms", "nms", "end2end"),
     *("classes", "augment", "tile", "tile_overlap"),
@@ -42,8 +46,8 @@ def detmetrics_attach(attachment: Attachment) -> None:
     def wrap_validator(module: Any) -> None:
         attachment.wrap(module.BaseValidator, "__call__", partial(_validate, attachment))
 
-    attachment.when_imported("ultralytics.engine.trainer", wrap_trainer)
-    attachment.when_imported("ultralytics.engine.validator", wrap_validator)
+    attachment.when_imported("ultralytics.engine.trainer", wrap_trainer, lowest=LOWEST)
+    attachment.when_imported("ultralytics.engine.validator", wrap_validator, lowest=LOWEST)
 
 
 def _recorder(attachment: Attachment) -> Recorder:
@@ -57,7 +61,8 @@ def _train(attachment: Attachment, train: Method, trainer: Any) -> Any:
     if trainer.args.task in SHAPES:
         recorder.check_gate(trainer.data.get("names"))
     with recorder.guard():
-        if trainer.ddp:  # Fresh processes do the training. They get a pickle of the callbacks.
+        # Fresh processes do the training. They get a pickle of the callbacks.
+        if getattr(trainer, "ddp", False):
             trainer.callbacks["mlflow_detmetrics"] = [_AutologOnArrival(attachment.options)]
     token = _training.set(_Training(trainer, recorder))
     try:
@@ -69,18 +74,23 @@ def _train(attachment: Attachment, train: Method, trainer: Any) -> Any:
 def _run_callbacks(run_callbacks: Method, trainer: Any, event: str) -> Any:
     """Finish before Ultralytics ends its run. A training that raises goes straight to teardown."""
     if training := _training.get():
-        recorder = training.recorder
-        if event == "on_model_save" and trainer.best_fitness == trainer.fitness:
-            training.best = Weights(trainer.epoch)
-            # At the end, the optimiser is stripped from the file.
-            recorder.saved_best(trainer.best, training.best, may_change=True)
-        elif event == "on_train_end":
-            training.has_ended = True
-            best = trainer.best if trainer.best.exists() else None
-            recorder.end_training(best, flavor="ultralytics", flavor_options=_as_validated(trainer))
-        elif event == "teardown":
-            recorder.finish(failed=not training.has_ended)
+        with training.recorder.guard():
+            _follow(training, trainer, event)
     return run_callbacks(trainer, event)
+
+
+def _follow(training: _Training, trainer: Any, event: str) -> None:
+    recorder = training.recorder
+    if event == "on_model_save" and trainer.best_fitness == trainer.fitness:
+        training.best = Weights(trainer.epoch)
+        # At the end, the optimiser is stripped from the file.
+        recorder.saved_best(trainer.best, training.best, may_change=True)
+    elif event == "on_train_end":
+        training.has_ended = True
+        best = trainer.best if trainer.best.exists() else None
+        recorder.end_training(best, flavor="ultralytics", flavor_options=_as_validated(trainer))
+    elif event == "teardown":
+        recorder.finish(failed=not training.has_ended)
 
 
 def _as_validated(trainer: Any) -> dict[str, Any]:
@@ -139,6 +149,8 @@ class _AutologOnArrival:
     """Turns `autolog` on in the process that unpickles it, before its trainer is made."""
 
     def __init__(self, options: AutologOptions) -> None:
+        from ...tracking.client.address import current_address
+
         self.options = copy(options)
         if not sys.modules["ultralytics.utils"].SETTINGS["mlflow"]:  # Else it opens a run there.
             run_id = current_address(options.log.run_id).run_id

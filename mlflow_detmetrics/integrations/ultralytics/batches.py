@@ -1,10 +1,12 @@
 """Reads the batches of an Ultralytics validator, in the original images' pixels."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,8 +17,10 @@ from ...inputs.files.photos import common_folder
 from ...shapes import BOXES, MASKS, POSES, ShapeKind
 from ...shapes.mask.polygons import encode_polygon
 from ...shapes.resizing import Letterbox
-from ..recorder import Recorder
 from ..wrapping import Method, wrap
+
+if TYPE_CHECKING:
+    from ..recorder import Recorder
 
 SHAPES: dict[str, list[ShapeKind]] = {
     "detect": [BOXES],

@@ -11,6 +11,7 @@ from .. import keys
 from ..client.failures import is_unreachable
 from ..history import History
 from ..links import Link, link_dataset, link_model_input, model_link
+from ..metric_root import keep_metric_root
 from ..photo_folders import remember_photos
 from ..records import Record
 from .batches import log_batch
@@ -26,8 +27,9 @@ def send_numbers(client: MlflowClient, run: Run, history: History, numbers: Numb
         return
     if numbers.photos:
         remember_photos(run.info.run_id, prefix, numbers.fingerprint, numbers.photos)
+    keep_metric_root(client, run, prefix, history.root)
     link = model_link(client, run, numbers)
-    sections = _sections(client, run, prefix, numbers, record, link)
+    sections = _sections(client, run, history.root, numbers, record, link)
     tags, ranked = dict(numbers.tags), sections.pop(_RANKED, [])
     if ranked:
         points, ranking = _best_so_far(history, record)
@@ -66,14 +68,14 @@ def _is_featured(record: Record, history: History) -> bool:
 
 
 def _sections(
-    client: MlflowClient, run: Run, prefix: str, numbers: Numbers, record: Record, link: Link
+    client: MlflowClient, run: Run, root: str, numbers: Numbers, record: Record, link: Link
 ) -> dict[str, list[Metric]]:
     """The points, by the first part of their names. The summary's have only one part."""
     sections: dict[str, list[Metric]] = defaultdict(list)
     names = [*numbers.series, *numbers.metrics]
-    given = keys.distinct_keys((f"{prefix}/{name}" for name in names), run.data.metrics)
+    given = keys.distinct_keys((f"{root}/{name}" for name in names), run.data.metrics)
     for name in names:
-        key, section = given[f"{prefix}/{name}"], name.partition("/")[0] if "/" in name else ""
+        key, section = given[f"{root}/{name}"], name.partition("/")[0] if "/" in name else ""
         section = _RANKED if name in keys.EVALUATION_KEYS else section
         if name in numbers.series:
             key = _free_key(client, run, key, record)
@@ -100,7 +102,7 @@ def _free_key(client: MlflowClient, run: Run, key: str, record: Record) -> str:
 def _best_so_far(history: History, record: Record) -> tuple[list[Metric], dict[str, str]]:
     """The points that are due for `best/mAP`, and the tags that sum up the evaluations so far."""
     then, latest, newest = history.arrive(record)
-    key, points = f"{history.prefix}/best/mAP", []
+    key, points = f"{history.root}/best/mAP", []
     is_due = record.step == then.highest or record.is_same(then.best)
     if is_due and then.best and then.best.mean_ap is not None:
         points.append(Metric(key, then.best.mean_ap, record.timestamp, then.highest))

@@ -58,6 +58,7 @@ class Numbers(Part):
         final: They are logged once per run.
         model_id: Of the logged model that they are linked to.
         photos: The folder of the images, which stays on this machine.
+        is_aside: The framework is known to log one of these keys.
     """
 
     metrics: dict[str, float] = {}
@@ -67,6 +68,7 @@ class Numbers(Part):
     final: bool = False
     model_id: str | None = None
     photos: bytes = b""
+    is_aside: bool = False
 
 
 class Checkpoint(Part):

@@ -1,0 +1,20 @@
+import json
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    "python", ["python", "torchrun --standalone --nproc-per-node 2 on_cpus.py"]
+)
+def test_boxes_masks_and_poses_equal_its_own_and_its_best_is_registered(oldest, python):
+    (decision,) = oldest.launch(f"--name shapes -- {python} detectron2_train.py")
+    rows = map(json.loads, (oldest.folder / "output/metrics.json").read_text().splitlines())
+    rows = [row for row in rows if "bbox/AP" in row]
+    assert [row["iteration"] for row in rows] == [49, 99, 150]
+    for prefix, task in (("val", "bbox"), ("val/segm", "segm"), ("val/keypoints", "keypoints")):
+        theirs = {row["iteration"]: row[f"{task}/AP"] / 100 for row in rows}
+        assert dict(oldest.curve(f"{prefix}/mAP")) == pytest.approx(theirs)
+        assert max(theirs.values()) > 0.01
+    assert "passed" in decision
+    assert oldest.registered_step() == max(rows, key=lambda row: row["bbox/AP"])["iteration"]
+    assert oldest.runs()[0].info.status == "FINISHED"
