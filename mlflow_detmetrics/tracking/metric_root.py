@@ -15,7 +15,7 @@ _logger = logging.getLogger(__name__)
 def metric_root(client: MlflowClient, run: Run, prefix: str, waiting: Iterable[Part]) -> str:
     """The prefix's first evaluation decides, and a tag keeps that."""
     tags, aside = run.data.tags, f"{keys.ASIDE}/{prefix}"
-    if _tag(prefix) in tags or keys.tag_key(prefix, "settings") in tags:
+    if any(keys.tag_key(prefix, name) in tags for name in ("metrics", "settings", "last_step")):
         return known_root(run, prefix)
     ours = [each for each in waiting if isinstance(each, Numbers)]
     shared = {

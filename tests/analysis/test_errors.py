@@ -186,9 +186,11 @@ def test_other_shapes_and_protocols(make, options):
         assert sum(column(errors, "count")[:5]) == sum(
             row["FP"] for row in point.per_class.values()
         )
-        assert errors["missed"].count <= point.outcomes.missed.sum()
+        assert errors["missed"].count <= sum(row["FN"] for row in point.per_class.values())
 
-        scene, wrong = result.scene, point.outcomes.kept.false_positives
+        scene, rows = result.scene, point.outcomes
+        is_wrong = rows.predicted_class != rows.true_class
+        wrong = np.isin(np.arange(len(result.predictions)), rows.detection[is_wrong])
         near = scene.pairs_of_any_class(wrong, scene.wanted[0], 0.1)
         kept = ~wrong & scene.scored
         kept[near.detection] = True

@@ -28,9 +28,9 @@ class TrainerCallback(Follower):
         convert: For a model that is not like DETR. It takes a batch's inputs and the model's
             outputs, and returns predictions and targets as for `Evaluator.update`.
         box_format: Of the boxes that `convert` returns, in the original image's pixels.
-        register, flavor, code_paths, truth, class_map, class_names, dataset_size, prefix, run_id,
-        synchronous, score_threshold, evidence, embed_photos, photos, iou_type, protocol,
-        iou_thresholds, max_detections, area_ranges, keypoint_sigmas: As for `autolog`.
+        register, flavor, code_paths, best_checkpoint, truth, class_map, class_names, dataset_size,
+        prefix, run_id, synchronous, score_threshold, evidence, embed_photos, photos, iou_type,
+        protocol, iou_thresholds, max_detections, area_ranges, keypoint_sigmas: As for `autolog`.
 
     Example:
         >>> import mlflow_detmetrics as dm
@@ -47,6 +47,7 @@ class TrainerCallback(Follower):
         register: Gate | None = None,
         flavor: FlavorSource | None = None,
         code_paths: CodePaths = (),
+        best_checkpoint: str | os.PathLike[str] | None = None,
         truth: Any = None,
         class_map: ClassMapSource | None = None,
         class_names: NamesSource | None = None,
