@@ -65,8 +65,8 @@ def run(command: tuple[str, ...], *, gate_prefix: str, **given: Any) -> None:
     try:
         status = launch(command, chosen)
     finally:
-        has_seen = witness.dismiss()
-    if not (has_seen or status):
+        saw_nothing = witness.dismiss()
+    if saw_nothing and not status:
         say(f"{NOTHING_SEEN} Python's options -I, -E and -S turn this command off.")
     click.get_current_context().exit(status)
 

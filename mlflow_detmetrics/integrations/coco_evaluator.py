@@ -6,26 +6,24 @@ read, because it holds only the last batch.
 
 import sys
 import traceback
-import weakref
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from ..hooks import built_in
+from ..inputs.batches.distributed import rank
 from ..shapes import shape_kind
 from .autolog import Attachment
-from .coco_truth import Splits
+from .coco_truth import NO_CHECKPOINT, Splits
+from .hosting import Host
 from .wrapping import Method
 
 if TYPE_CHECKING:
     from .recorder import Recorder
 
 _MARKS = "coco_gt", "update", "synchronize_between_processes"
-_NO_CHECKPOINT = (
-    "Nothing is registered, because a CocoEvaluator knows of no checkpoint. Afterwards, run "
-    "`mlflow-detmetrics register` with the weights and their --step."
-)
 
 
 @built_in
@@ -40,13 +38,21 @@ def detmetrics_attach(attachment: Attachment) -> None:
     attachment.when_imported("hotcoco.integrations", lambda it: follower.follow(it.CocoEvaluator))
 
 
+class _Pass(NamedTuple):
+    """One evaluator's batches so far. `host` is the evaluation in which they began."""
+
+    recorder: "Recorder"
+    split: str
+    host: Host | None
+
+
 class _Follower:
-    """Follows one evaluator at a time. All evaluations go to one run, until exit."""
+    """Outside a framework's evaluation, all evaluations go to one run, until exit."""
 
     def __init__(self, attachment: Attachment) -> None:
         self._attachment, self._splits = attachment, Splits()
         self._followed: list[type] = []
-        self._current: weakref.ref[Any] | None = None
+        self._passes: WeakKeyDictionary[Any, _Pass] = WeakKeyDictionary()
 
     @cached_property
     def _recorder(self) -> "Recorder":
@@ -75,39 +81,65 @@ class _Follower:
         self, update: Method, evaluator: Any, predictions: Any, *args: Any, **kwargs: Any
     ) -> Any:
         with self._recorder.guard():
-            if self._current is None or self._current() is None:
-                self._current = weakref.ref(evaluator)
-                self._begin(evaluator.coco_gt.dataset)
-            iou_types = evaluator.iou_types
-            if self._current() is evaluator:
-                self._add(predictions, iou_types)
+            if evaluator not in self._passes:
+                self._passes[evaluator] = self._begin(evaluator)
+            recorder, split, _ = self._passes[evaluator]
+            with recorder.guard():
+                _add(recorder, split, predictions, evaluator.iou_types)
         return update(evaluator, predictions, *args, **kwargs)
 
-    def _begin(self, dataset: Mapping[str, Any]) -> None:
-        images = dataset["images"]
-        self._split = self._splits.of((len(images), len(dataset["annotations"]), repr(images[:1])))
-        self._recorder.begin_evaluation()
-        self._recorder.set_truth(self._split, dataset, only_seen=True)
-
-    def _add(self, predictions: Mapping[Any, Mapping[str, Any]], iou_types: list[str]) -> None:
-        for shape in self._recorder.options.chosen(map(shape_kind, iou_types)):
-            keys = "scores", "labels", shape.key  # Without its box, a shape is sized as there.
-            nothing = dict.fromkeys(keys, ())
-            images = [
-                {key: each for key, each in (found or nothing).items() if key in keys}
-                | {"image_id": image_id}
-                for image_id, found in predictions.items()
-            ]
-            self._recorder.update(self._split, images, iou_types=shape.name)
+    def _begin(self, evaluator: Any) -> _Pass:
+        recorder, host, dataset = self._recorder.another(), Host.current, evaluator.coco_gt.dataset
+        marks = len(dataset["images"]), len(dataset["annotations"]), repr(dataset["images"][:1])
+        class_ids = _parameter(evaluator, evaluator.iou_types[0], "catIds")
+        if 0 < len(class_ids) < len(dataset["categories"]):
+            dataset = _of_classes(dataset, set(class_ids))
+        split = self._splits.of((*marks, len(dataset["categories"])), host.stage if host else "val")
+        recorder.set_truth(split, dataset, only_seen=True)
+        recorder.keypoint_sigmas = _parameter(evaluator, "keypoints", "kpt_oks_sigmas") or None
+        return _Pass(recorder, split, host)
 
     def _end(self, end: Method, evaluator: Any, *args: Any, **kwargs: Any) -> Any:
-        current = self._current and self._current()
-        is_collective = end.__name__ == "synchronize_between_processes"
-        if current is evaluator or (current is None and is_collective):
-            self._current = None
-            if self._recorder.is_overshadowed:
-                self._recorder.begin_evaluation()
-            elif self._attachment.options.gate:
-                self._recorder.warn(_NO_CHECKPOINT)
-            self._recorder.end_evaluation()
+        with self._recorder.guard():
+            ended = self._passes.pop(evaluator, None)
+            recorder, _, host = ended or (self._recorder.another(), None, Host.current)
+            # A script that does not synchronise can accumulate on one rank alone.
+            recorder.is_distributed = end.__name__ == "synchronize_between_processes"
+            if host:
+                host.adopt(recorder)
+            elif recorder.is_distributed or (ended and rank() == 0):
+                if recorder.options.gate:
+                    recorder.warn(NO_CHECKPOINT)
+                recorder.end_evaluation()
         return end(evaluator, *args, **kwargs)
+
+
+def _parameter(evaluator: Any, iou_type: str, name: str) -> list[Any]:
+    """From the `params` of its `COCOeval`. Empty if it has none such."""
+    cocoeval = getattr(evaluator, "coco_eval", {}).get(iou_type)
+    return list(getattr(getattr(cocoeval, "params", None), name, ()))
+
+
+def _of_classes(dataset: Mapping[str, Any], ids: set[Any]) -> dict[str, Any]:
+    return {
+        **dataset,
+        "categories": [each for each in dataset["categories"] if each["id"] in ids],
+        "annotations": [each for each in dataset["annotations"] if each["category_id"] in ids],
+    }
+
+
+def _add(
+    recorder: "Recorder",
+    split: str,
+    predictions: Mapping[Any, Mapping[str, Any]],
+    iou_types: list[str],
+) -> None:
+    for shape in recorder.options.chosen(map(shape_kind, iou_types)):
+        keys = "scores", "labels", shape.key  # Without its box, a shape is sized as there.
+        nothing = dict.fromkeys(keys, ())
+        images = [
+            {key: each for key, each in (found or nothing).items() if key in keys}
+            | {"image_id": image_id}
+            for image_id, found in predictions.items()
+        ]
+        recorder.update(split, images, iou_types=shape.name)

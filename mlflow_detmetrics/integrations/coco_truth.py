@@ -8,6 +8,11 @@ from ..data import Id, Truth, as_id
 from ..inputs.batches.sampling import Shares
 from ..inputs.reading import read_truth
 
+NO_CHECKPOINT = (
+    "Nothing is registered, because this loop tells of no checkpoint. Afterwards, run "
+    "`mlflow-detmetrics register` with the weights and their --step."
+)
+
 
 class CocoTruth(NamedTuple):
     """With `only_seen`, the images that no batch had are left out."""

@@ -27,6 +27,14 @@ class Collected:
         self.left_out: Counter[str] = Counter()
         self._failed: set[tuple[str | None, ShapeKind | None]] = set()
 
+    @property
+    def is_tried(self) -> bool:
+        return bool(self.batches or self._failed)
+
+    def take(self, other: "Collected") -> None:
+        self.batches.update(other.batches)
+        self._failed |= other._failed
+
     def give_up(self, prefix: str | None, shape: ShapeKind | None) -> None:
         """Give up on the series that match. None matches all."""
         self._failed.add((prefix, shape))

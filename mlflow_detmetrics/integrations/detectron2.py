@@ -10,7 +10,7 @@ from ..hooks import built_in
 from ..inputs.batches.distributed import rank
 from ..shapes import ShapeKind, shape_kind
 from .autolog import Attachment
-from .coco_truth import Splits
+from .coco_truth import NO_CHECKPOINT, Splits
 from .weights import Weights
 from .wrapping import Method
 
@@ -46,12 +46,14 @@ class _Follower:
         self._recorder: Recorder | None = None
         self._trainer: Any = None
         self._best: str | None = None
+        self._storage: Any = None
+        self._has_trained = False
 
     def train(self, train: Method, trainer: Any, *args: Any, **kwargs: Any) -> Any:
         if rank():
             return train(trainer, *args, **kwargs)
         self._recorder, self._splits = self._new_recorder(), Splits()
-        self._trainer, self._best = trainer, None
+        self._trainer, self._best, self._has_trained = trainer, None, True
         try:
             with self._recorder.job(is_training=True, best=lambda: self._best):
                 return train(trainer, *args, **kwargs)
@@ -91,8 +93,13 @@ class _Follower:
             images = [_as_image(each["image_id"], each["instances"], shape) for each in chosen]
             recorder.update(split, images, box_format="xywh", iou_types=shape.name)
         model = getattr(self._trainer, "model", None)
+        if recorder.options.gate and not self._has_trained:
+            recorder.warn(NO_CHECKPOINT)
+        # `plain_train_net.py` evaluates once more after it has closed its storage.
+        self._storage = _event_storage() or (None if self._has_trained else self._storage)
         recorder.end_evaluation(
-            _iteration(), weights=None if model is None else self._weights(model)
+            self._storage and self._storage.iter,
+            weights=None if model is None else self._weights(model),
         )
 
     def _weights(self, model: Any) -> Weights:
@@ -112,9 +119,9 @@ def _as_image(image_id: Any, rows: list[dict[str, Any]], shape: ShapeKind) -> di
     return image | {"image_id": image_id}
 
 
-def _iteration() -> int | None:
+def _event_storage() -> Any:
     from detectron2.utils.events import get_event_storage
 
     with suppress(AssertionError):  # There is none outside a training.
-        return get_event_storage().iter
+        return get_event_storage()
     return None

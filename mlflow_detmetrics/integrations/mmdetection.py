@@ -55,10 +55,15 @@ def _run(attachment: Attachment, stage: str, run: Method, runner: Any) -> Any:
     job.recorder.is_distributed = False
     token = _job.set(job)
     try:
-        with job.recorder.job(is_training=stage == "train", best=lambda: job.best):
+        with job.recorder.job(is_training=stage == "train", best=partial(_best, job)):
             return run(runner)
     finally:
         _job.reset(token)
+
+
+def _best(job: _Job) -> str | None:
+    """A resumed job may never beat the checkpoint that it remembers."""
+    return job.best or job.runner.message_hub.runtime_info.get("best_ckpt")
 
 
 def _compute_metrics(compute: Method, metric: Any, results: list[Any]) -> Any:
@@ -97,11 +102,10 @@ def _as_image(found: dict[str, Any], class_ids: Array, shape: ShapeKind) -> dict
 
 
 def _step(runner: Any) -> int:
-    """As its `LoggerHook` counts."""
-    by_epoch = (getattr(hook, "log_metric_by_epoch", None) for hook in runner.hooks)
-    return (
-        runner.epoch if next((each for each in by_epoch if each is not None), True) else runner.iter
-    )
+    """The epoch, unless its loop or its `LoggerHook` counts iterations."""
+    by_epoch = all(getattr(hook, "log_metric_by_epoch", True) for hook in runner.hooks)
+    is_by_iteration = hasattr(runner.train_loop, "dataloader_iterator") or not by_epoch
+    return runner.iter if is_by_iteration else runner.epoch
 
 
 def _save_checkpoint(

@@ -2,12 +2,13 @@
 
 import logging
 import os
+import re
 import traceback
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from functools import wraps
 from typing import Any, Literal, cast
-from weakref import WeakSet
 
 from ..arguments import Public, checks_arguments
 from ..errors import InputError, quote
@@ -38,7 +39,7 @@ from .weights import Weights
 from .witness import saw_evaluation
 
 _logger = logging.getLogger(__name__)
-_recorders: "WeakSet[Recorder]" = WeakSet()
+_METRIC = re.compile(r"(.*/)?(mA[PR]\w*|precision|recall|f1|AP(_50)?/.+)")
 
 
 def _never_raises(method: Public) -> Public:
@@ -103,10 +104,9 @@ class Recorder:
         self._truths: dict[str, CocoTruth] = {}
         self._checkpoints, self._collected = self._new_checkpoints(), Collected()
         self._naming = Naming(self.warn, is_fixed=isinstance(self.options.class_names, Mapping))
-        self._gate_is_checked = self._has_ended = False
+        self._gate_is_checked = self._has_ended = self._has_tried = False
         self._loggers: set[RunLogger] = set()
         self._said: set[Hashable] = set()
-        _recorders.add(self)
 
     def __enter__(self) -> "Recorder":
         return self
@@ -127,9 +127,35 @@ class Recorder:
         self.end_training(best()) if is_training else self.finish()
 
     @property
-    def is_overshadowed(self) -> bool:
-        """Whether another recorder is collecting an evaluation, of which this one's is a part."""
-        return any(each is not self and each._collected.batches for each in _recorders)
+    def has_batches(self) -> bool:
+        """Whether the evaluation under way has any."""
+        return bool(self._collected.batches)
+
+    def another(self) -> "Recorder":
+        """One for an evaluation beside this one's. They share their runs and their warnings."""
+        other = copy(self)
+        other._collected, other._truths = Collected(), {}
+        return other
+
+    def adopt(self, other: "Recorder") -> None:
+        """Take the batches and the truth of `other`, if this evaluation has no batches."""
+        if not self.has_batches:
+            self._collected.take(other._collected)
+            self._truths |= other._truths
+            self.keypoint_sigmas = self.keypoint_sigmas or other.keypoint_sigmas
+
+    def monitored(self, key: str, split: str) -> float | None:
+        """The latest value of a metric that ranks checkpoints, or None if it is not one of ours.
+
+        If the evaluation of `split` gave it no value, it is 0, which cannot pass for the best.
+        """
+        if key in self.metrics:
+            return self.metrics[key]
+        name = key.removeprefix(f"{self.options.prefix_of(split)}/")
+        if not (self._has_tried and name != key and _METRIC.fullmatch(name)):
+            return None
+        self.warn(f"{key} is monitored, but an evaluation gave it no value, so it counts as 0.")
+        return 0.0
 
     def check_gate(self, class_names: ClassNames | None) -> None:
         """Before training: raise `InputError` if the gate names a class that the model lacks."""
@@ -223,6 +249,7 @@ class Recorder:
         self.metrics = {}
         with self.guard():
             shares = gather(self._collected) if self.is_distributed else [self._collected]
+            self._has_tried = any(share.is_tried for share in shares)
             for series, batches in sound_series(shares if self._is_first_rank() else []).items():
                 saw_evaluation()
                 with self.guard(series.shape.name):
@@ -396,7 +423,7 @@ class Recorder:
             try:
                 gate.check_keys(result.protocol, result.per_class, result.truth.images)
             except InputError as error:
-                self._say(f"{error} Training goes on, but this gate cannot register its model.")
+                self.warn(f"{error} Training goes on, but this gate cannot register its model.")
 
     def _is_first_rank(self) -> bool:
         return not self.is_distributed or rank() == 0

@@ -33,18 +33,15 @@ class Witness:
         atexit.register(self._at_exit)
 
     def dismiss(self) -> bool:
-        """Return whether there was an evaluation."""
+        """Return whether to say that nothing was seen. Some jobs evaluate on rank 0 alone."""
         atexit.unregister(self._at_exit)
         os.environ.pop(VARIABLE, None)
         has_seen = self._file.exists()
         self._file.unlink(missing_ok=True)
-        return has_seen
+        return not has_seen and os.environ.get("RANK", os.environ.get("SLURM_PROCID", "0")) == "0"
 
     def _at_exit(self) -> None:
-        if os.getpid() != self._process:
-            return
-        is_first_rank = os.environ.get("RANK", "0") == "0"  # Some evaluate on that one alone.
-        if not self.dismiss() and is_first_rank and status_at_exit() == "FINISHED":
+        if os.getpid() == self._process and self.dismiss() and status_at_exit() == "FINISHED":
             _logger.warning(NOTHING_SEEN)
 
 

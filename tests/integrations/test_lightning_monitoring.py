@@ -46,6 +46,13 @@ def test_callbacks_monitor_this_evaluations_map_whatever_their_order(store):
     assert "epoch=2" in best.best_model_path
 
 
+def test_a_monitored_metric_that_has_no_value_does_not_end_the_training(caplog):
+    stop = EarlyStopping("val/AP/cat", mode="max", patience=9, check_on_train_epoch_end=False)
+    job = fit(Drifting(), stop, dm.LightningCallback(lambda *_: 1 / 0))
+    assert (job.current_epoch, stop.best_score.item()) == (4, 0)
+    assert sum("val/AP/cat is monitored" in each for each in warnings_in(caplog)) == 1
+
+
 class LogsItsOwn(Drifting):
     def __init__(self, key):
         super().__init__()

@@ -64,6 +64,13 @@ def test_the_best_model_is_chosen_by_our_metric(store, name):
     assert judged(store)[0] == max(points, key=points.get)
 
 
+def test_a_metric_that_has_no_value_does_not_end_the_training(store, caplog):
+    trainer = a_trainer(save_strategy="epoch", metric_for_best_model="val/AP/unicorn")
+    trainer.train()
+    assert trainer.state.global_step == trainer.state.max_steps
+    assert sum("val/AP/unicorn is monitored" in each for each in warnings_in(caplog)) == 1
+
+
 def test_without_a_metric_the_last_checkpoint_is_registered_once(store, capsys):
     dm.autolog(disable=True)
     trainer = a_trainer(callbacks=[dm.TrainerCallback(register=GATE)])

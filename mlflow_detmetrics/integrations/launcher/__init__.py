@@ -13,6 +13,7 @@ from ...errors import InputError, quote
 from ...gate.definition import Gate
 from ..autolog import Attachment
 from ..options import AutologOptions
+from ..witness import saw_evaluation
 
 VARIABLE = "MLFLOW_DETMETRICS_AUTOLOG"
 _PASSED_ON = "SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"
@@ -42,6 +43,8 @@ def launch(command: Sequence[str], options: Mapping[str, Any]) -> int:
 
 def attach_as_launched() -> None:
     """The script's own `autolog` wins, whether it comes before or after."""
+    if os.environ.get("GROUP_RANK", "0") != "0":  # Another of torchrun's nodes does the logging.
+        saw_evaluation()
     if VARIABLE in os.environ and not Attachment.was_chosen:
         Attachment(_read(json.loads(os.environ[VARIABLE]))).attach()
 

@@ -87,6 +87,8 @@ class BatchReader:
 
     def end(self) -> None:
         """Fall back on updates at the end of the epoch, or say why there is nothing to log."""
+        if self._recorder.has_batches and not self._taken:  # A `CocoEvaluator` has given them.
+            return
         observed = self._observer.take()
         if len(self._loaders) == 1:
             self._take(observed, self._taken)

@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from ...tracking.client.address import Address, current_address
+from ..hosting import Host
 from ..options import AutologOptions
 from ..recorder import Recorder
 from ..weights import Weights
@@ -93,8 +94,12 @@ class Follower(*_callback_classes()):  # type: ignore[misc]
             self._recorder.check_gate(self._recorder.class_names)
 
     def on_validation_start(self, trainer: Any, pl_module: Any) -> None:
-        if self._recorder is None or trainer.sanity_checking:
+        if self._recorder is None:
             return
+        if trainer.sanity_checking:
+            Host(self._recorder.another(), "val")  # Which is never ended.
+            return
+        Host(self._recorder, "test" if trainer.testing else "val")
         self._look_at_file(trainer)
         self._recorder.begin_evaluation()
         with self._recorder.guard():
@@ -160,7 +165,10 @@ class Follower(*_callback_classes()):  # type: ignore[misc]
         return outputs
 
     def _end_evaluation(self, trainer: Any) -> None:
-        if self._recorder is None or trainer.sanity_checking:
+        if self._recorder is None:
+            return
+        Host.close()
+        if trainer.sanity_checking:
             return
         self._tell(BatchReader.end)
         self._close_reader()
@@ -172,7 +180,7 @@ class Follower(*_callback_classes()):  # type: ignore[misc]
         weights, self._weights = self._weights, None
         self._recorder.end_evaluation(step, weights=weights)
         with self._recorder.guard():
-            self._monitoring.hand_back(trainer, self._recorder.metrics)
+            self._monitoring.hand_back(trainer, self._recorder)
 
     def _sample_weights(self, trainer: Any) -> None:
         self._weights = Weights.of(trainer.lightning_module, trainer.global_step)
@@ -203,6 +211,7 @@ class Follower(*_callback_classes()):  # type: ignore[misc]
     def _finish(self, trainer: Any, *, failed: bool) -> None:
         if self._recorder is None:
             return
+        Host.close()
         self._tell(lambda _: self._close_spy())
         self._close_reader()
         self._look_at_file(trainer, has_ended=True)

@@ -1,11 +1,11 @@
 """Hands our metrics to Lightning's callbacks and schedulers, and leaves the module's own alone."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import torch
 
 from ...tracking.keys import ASIDE
+from ..recorder import Recorder
 from .trainer import mlflow_loggers
 
 
@@ -26,19 +26,23 @@ class Monitoring:
             keys |= trainer.callback_metrics.keys() | _monitored(trainer)
         return keys
 
-    def hand_back(self, trainer: Any, metrics: Mapping[str, float]) -> None:
+    def hand_back(self, trainer: Any, recorder: Recorder) -> None:
         """What could not be scored this time is 0, and so cannot pass for the best."""
-        known, wanted = trainer.callback_metrics, _monitored(trainer)
+        known, wanted, metrics = trainer.callback_metrics, _monitored(trainer), recorder.metrics
         values = {**metrics, **{f"{ASIDE}/{key}": value for key, value in metrics.items()}}
         if not _logs_callback_metrics(trainer):
             wanted |= {key for key in values if "/AP" not in key}
-        values = dict.fromkeys(self._handed if not metrics else (), 0.0) | values
-        for key in values.keys() & (wanted | self._handed.keys()):
-            if key not in known or known[key] is self._handed.get(key):
-                value = torch.tensor(
-                    values[key], dtype=torch.float32, device=trainer.lightning_module.device
-                )
-                known[key] = self._handed[key] = value
+        for key in wanted | self._handed.keys():
+            if key in known and known[key] is not self._handed.get(key):
+                continue
+            if key in _monitored(trainer) and not trainer.testing:
+                value = recorder.monitored(key.removeprefix(f"{ASIDE}/"), "val")
+            else:
+                value = values.get(key, None if metrics else 0.0)
+            if value is not None:
+                device = trainer.lightning_module.device
+                tensor = torch.tensor(value, dtype=torch.float32, device=device)
+                known[key] = self._handed[key] = tensor
 
 
 def _monitored(trainer: Any) -> set[str]:

@@ -14,6 +14,7 @@ from ...inputs.joining.class_names import ClassNames
 from ...serving.flavors import TRAINING_STATE
 from ...tracking.client.address import current_address
 from ...tracking.keys import key_part
+from ..hosting import Host
 from ..recorder import Recorder
 from ..weights import Weights
 from ..wrapping import Method, wrap
@@ -96,6 +97,7 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
                         split, _length(getattr(loader, "dataset", None)), "batches"
                     )
                 watching.enter_context(self._watching_batches(trainer, split))
+                watching.callback(Host(recorder, split).close)
             yield
         with recorder.guard():
             weights = Weights.of(trainer.model, step) if self._is_training else None
@@ -109,13 +111,12 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
             if not (name and self._is_training) or f"eval_{name}" in output.metrics:
                 return
             self._log()
-            prefix = self._recorder.options.prefix_of(_split(metric_key_prefix))
-            short = f"eval_{name}".removeprefix(f"{metric_key_prefix}_")
-            metrics = self._recorder.metrics
-            if known := metrics.keys() & {name, f"{prefix}/{short}"}:
-                output.metrics[f"eval_{name}"] = metrics[known.pop()]
-            elif not metrics and "mAP" in name:  # So that the training goes on without it.
-                output.metrics[f"eval_{name}"] = 0.0
+            split, key = _split(metric_key_prefix), name
+            if "/" not in name or name.startswith("AP"):
+                short = f"eval_{name}".removeprefix(f"{metric_key_prefix}_")
+                key = f"{self._recorder.options.prefix_of(split)}/{short}"
+            if (value := self._recorder.monitored(key, split)) is not None:
+                output.metrics[f"eval_{name}"] = value
 
     def on_epoch_begin(self, *_args: Any, **_kwargs: Any) -> None:
         self._choose_run()  # The Trainer's own run is open now, and may close before we log.
