@@ -23,7 +23,7 @@ from tests.tracking.runs import history, only_run, warnings_in
 def without_autolog_afterwards(store):
     yield
     dm.autolog(disable=True)
-    mlflow.autolog(disable=True)
+    mlflow.pytorch.autolog(disable=True)
 
 
 def fit(model, *callbacks, **options):
