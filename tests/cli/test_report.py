@@ -14,9 +14,11 @@ def runs(store):
     ids = []
     for skills in ((0.7, 0.5), (0.9, 0.6)):
         for skill in skills:
-            run_id = dm.log(dm.evaluate(*dm.simulate(skill)), synchronous=False)
+            dm.log(dm.evaluate(*dm.simulate(skill)), synchronous=False)
         dm.finish()
-        ids.append(run_id or store.search_runs(["0"])[0].info.run_id)
+        experiments = [each.experiment_id for each in store.search_experiments()]
+        (new,) = {each.info.run_id for each in store.search_runs(experiments)} - set(ids)
+        ids.append(new)
     return ids
 
 
