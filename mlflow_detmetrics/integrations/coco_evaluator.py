@@ -17,13 +17,13 @@ from ..inputs.batches.distributed import rank
 from ..shapes import shape_kind
 from .autolog import Attachment
 from .coco_truth import NO_CHECKPOINT, Splits
-from .hosting import Host
+from .hosting import Host, current_host
 from .wrapping import Method
 
 if TYPE_CHECKING:
     from .recorder import Recorder
 
-_MARKS = "coco_gt", "update", "synchronize_between_processes"
+_METHODS = "update", "synchronize_between_processes"
 
 
 @built_in
@@ -64,9 +64,8 @@ class _Follower:
         initialise(*args, **kwargs)
         for frame, _ in islice(traceback.walk_stack(sys._getframe()), 6):
             caller = frame.f_locals.get("self")
-            if "coco_gt" in getattr(caller, "__dict__", ()) and all(
-                hasattr(caller, n) for n in _MARKS
-            ):
+            has_truth = "coco_gt" in getattr(caller, "__dict__", ())
+            if has_truth and all(hasattr(caller, method) for method in _METHODS):
                 self.follow(type(caller))
 
     def follow(self, kind: type) -> None:
@@ -89,7 +88,8 @@ class _Follower:
         return update(evaluator, predictions, *args, **kwargs)
 
     def _begin(self, evaluator: Any) -> _Pass:
-        recorder, host, dataset = self._recorder.another(), Host.current, evaluator.coco_gt.dataset
+        recorder, host = self._recorder.another(), current_host.get()
+        dataset = evaluator.coco_gt.dataset
         marks = len(dataset["images"]), len(dataset["annotations"]), repr(dataset["images"][:1])
         class_ids = _parameter(evaluator, evaluator.iou_types[0], "catIds")
         if 0 < len(class_ids) < len(dataset["categories"]):
@@ -102,11 +102,12 @@ class _Follower:
     def _end(self, end: Method, evaluator: Any, *args: Any, **kwargs: Any) -> Any:
         with self._recorder.guard():
             ended = self._passes.pop(evaluator, None)
-            recorder, _, host = ended or (self._recorder.another(), None, Host.current)
+            recorder, _, host = ended or (self._recorder.another(), None, current_host.get())
             # A script that does not synchronise can accumulate on one rank alone.
             recorder.is_distributed = end.__name__ == "synchronize_between_processes"
             if host:
-                host.adopt(recorder)
+                if host is current_host.get():  # Else its evaluation is over.
+                    host.recorder.adopt(recorder)
             elif recorder.is_distributed or (ended and rank() == 0):
                 if recorder.options.gate:
                     recorder.warn(NO_CHECKPOINT)

@@ -1,24 +1,17 @@
 """The evaluation that a framework has under way, for an evaluator that is used inside it."""
 
-from typing import TYPE_CHECKING, ClassVar
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from .recorder import Recorder
 
 
-class Host:
-    """The `current` one lasts until it is closed. `stage` is its split, such as `val`."""
+class Host(NamedTuple):
+    """`stage` is its split, such as `val`."""
 
-    current: ClassVar["Host | None"] = None
+    recorder: "Recorder"
+    stage: str
 
-    def __init__(self, recorder: "Recorder", stage: str) -> None:
-        self._recorder, self.stage = recorder, stage
-        Host.current = self
 
-    def adopt(self, guest: "Recorder") -> None:
-        if self is Host.current:
-            self._recorder.adopt(guest)
-
-    @classmethod
-    def close(cls) -> None:
-        cls.current = None
+current_host: ContextVar[Host | None] = ContextVar("host", default=None)

@@ -3,7 +3,6 @@
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from ..hooks import built_in
 from ..inputs.batches.distributed import rank
 from ..shapes import BOXES, MASKS, ShapeKind
 from .autolog import Attachment
-from .coco_truth import Splits
+from .coco_truth import NO_CHECKPOINT, Splits
 from .weights import Weights
 from .wrapping import Method
 
@@ -88,6 +87,8 @@ def _log(job: _Job, metric: Any, predictions: list[dict[str, Any]]) -> None:
         images = [_as_image(each, class_ids, shape) for each in predictions]
         recorder.update(split, images, iou_types=shape.name)
     is_training = job.stage == "train"
+    if recorder.options.gate and not is_training:
+        recorder.warn(NO_CHECKPOINT)
     recorder.end_evaluation(
         _step(runner) if is_training else None,
         weights=Weights(runner.iter) if is_training else None,
@@ -119,9 +120,5 @@ def _save_checkpoint(
         rankers = (hook for hook in runner.hooks if getattr(hook, "save_best", None))
         key = next((hook.key_indicators[0].replace("/", "_") for hook in rankers), None)
         if key is None or filename.startswith(f"best_{key}_"):
-            job.best = (
-                str(Path(out_dir, filename)) if "://" not in out_dir else f"{out_dir}/{filename}"
-            )
-            job.recorder.saved_best(
-                job.best, Weights(kwargs.get("meta", {}).get("iter", runner.iter))
-            )
+            job.best, meta = f"{out_dir}/{filename}", kwargs.get("meta") or {}
+            job.recorder.saved_best(job.best, Weights(meta.get("iter", runner.iter)))

@@ -4,9 +4,14 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from ..inputs.batches.per_image import as_dicts
+from ..inputs.batches.rows import Batch
+from ..inputs.batches.snapshots import Camera
 from ..scoring.result import Result
 from ..tracking.options import LogOptions
+from .alerts import Alerts
 
 
 def with_photos(
@@ -29,3 +34,13 @@ def with_photos(
             "Give autolog their folder as `photos`, and each target its file_name."
         )
     return replace(options, photos=folder, embed_photos=bool(folder or result.snapshots))
+
+
+def photographed(batch: Batch, camera: Camera, images: Any, targets: Any, alerts: Alerts) -> Batch:
+    """Images that cannot be read cost only the photos."""
+    try:
+        snapshots = camera.snapshots(batch, images, as_dicts(targets, "targets"))
+    except Exception as error:
+        alerts.once(f"No photos are taken from the batches: {error}", Camera)
+        return batch
+    return batch._replace(snapshots=snapshots)

@@ -1,9 +1,6 @@
 """Follows one training: collects its batches, gathers, scores, logs and registers."""
 
-import logging
 import os
-import re
-import traceback
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
@@ -14,32 +11,24 @@ from ..arguments import Public, checks_arguments
 from ..errors import InputError, quote
 from ..gate.entry import Offer
 from ..inputs.batches.distributed import gather, rank
-from ..inputs.batches.naming import Naming
-from ..inputs.batches.per_image import as_dicts
 from ..inputs.batches.reading import read_batch
-from ..inputs.batches.rows import Batch
-from ..inputs.batches.sampling import Sampling, Shares, check_dataset_size
+from ..inputs.batches.sampling import Sampling, check_dataset_size
 from ..inputs.batches.snapshots import Camera
-from ..inputs.files.names import read_names
 from ..inputs.joining.class_names import ClassNames, names_by_id
-from ..scoring.batch_scorer import BatchScorer
 from ..scoring.result import Result
 from ..serving.flavors import FlavorSource, read_flavor
 from ..shapes import SHAPE_KINDS, shape_kind
-from ..tracking.client.address import Address, current_address, without_credentials
-from ..tracking.open_runs import open_runs
-from ..tracking.run_logger import RunLogger
+from .alerts import Alerts
 from .checkpoints import Checkpoints, Evaluated
 from .coco_truth import CocoTruth
 from .collected import Collected, Series, sound_series
+from .job_runs import JobRuns
 from .options import AutologOptions
-from .photos import with_photos
+from .photos import photographed, with_photos
 from .registration import register_checkpoint
+from .series_scorer import SeriesScorer
 from .weights import Weights
 from .witness import saw_evaluation
-
-_logger = logging.getLogger(__name__)
-_METRIC = re.compile(r"(.*/)?(mA[PR]\w*|precision|recall|f1|AP(_50)?/.+)")
 
 
 def _never_raises(method: Public) -> Public:
@@ -76,7 +65,7 @@ class Recorder:
         keys_of_others: Set it to the metric keys that the framework logs to that run. If one is
             also ours, our keys begin with `detmetrics/`.
         metrics: Those of the latest evaluation, by key, on every rank. Empty if it has failed.
-        own_run_id: The run that it started for want of another. Later evaluations continue it.
+        has_evaluated: Whether that evaluation had any batches, sound or not.
 
     Example:
         >>> import mlflow_detmetrics as dm
@@ -98,22 +87,22 @@ class Recorder:
         self.photos: str | os.PathLike[str] | None = None
         self.is_distributed = True
         self.find_run: Callable[[], tuple[str | None, str | None]] = _the_active_run
-        self.own_run_id: str | None = None
         self.keys_of_others: set[str] = set()
         self.metrics: dict[str, float] = {}
-        self._truths: dict[str, CocoTruth] = {}
+        self.has_evaluated = False
+        self._alerts, self._runs = Alerts(framework), JobRuns(self.options.log.run_id)
+        self._scorer = SeriesScorer(framework, self.options, self.warn)
         self._checkpoints, self._collected = self._new_checkpoints(), Collected()
-        self._naming = Naming(self.warn, is_fixed=isinstance(self.options.class_names, Mapping))
-        self._gate_is_checked = self._has_ended = self._has_tried = False
-        self._loggers: set[RunLogger] = set()
-        self._said: set[Hashable] = set()
+        self._gate_is_checked = self._has_ended = False
 
     def __enter__(self) -> "Recorder":
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         if self.options.gate and not (error or self._has_ended):
-            self._say("Nothing is registered, because the `with` block did not call end_training.")
+            self._alerts.say(
+                "Nothing is registered, because the `with` block did not call end_training."
+            )
         self.finish(failed=error is not None)
 
     @contextmanager
@@ -127,6 +116,15 @@ class Recorder:
         self.end_training(best()) if is_training else self.finish()
 
     @property
+    def own_run_id(self) -> str | None:
+        """The run that it started for want of another. Later evaluations continue it."""
+        return self._runs.own_id
+
+    @own_run_id.setter
+    def own_run_id(self, run_id: str | None) -> None:
+        self._runs.own_id = run_id
+
+    @property
     def has_batches(self) -> bool:
         """Whether the evaluation under way has any."""
         return bool(self._collected.batches)
@@ -134,28 +132,15 @@ class Recorder:
     def another(self) -> "Recorder":
         """One for an evaluation beside this one's. They share their runs and their warnings."""
         other = copy(self)
-        other._collected, other._truths = Collected(), {}
+        other._collected, other._scorer = Collected(), self._scorer.without_truths()
         return other
 
     def adopt(self, other: "Recorder") -> None:
         """Take the batches and the truth of `other`, if this evaluation has no batches."""
         if not self.has_batches:
             self._collected.take(other._collected)
-            self._truths |= other._truths
+            self._scorer.truths |= other._scorer.truths
             self.keypoint_sigmas = self.keypoint_sigmas or other.keypoint_sigmas
-
-    def monitored(self, key: str, split: str) -> float | None:
-        """The latest value of a metric that ranks checkpoints, or None if it is not one of ours.
-
-        If the evaluation of `split` gave it no value, it is 0, which cannot pass for the best.
-        """
-        if key in self.metrics:
-            return self.metrics[key]
-        name = key.removeprefix(f"{self.options.prefix_of(split)}/")
-        if not (self._has_tried and name != key and _METRIC.fullmatch(name)):
-            return None
-        self.warn(f"{key} is monitored, but an evaluation gave it no value, so it counts as 0.")
-        return 0.0
 
     def check_gate(self, class_names: ClassNames | None) -> None:
         """Before training: raise `InputError` if the gate names a class that the model lacks."""
@@ -190,7 +175,7 @@ class Recorder:
             only_seen: Leave out the images that no batch has.
         """
         truth = CocoTruth(getattr(coco, "dataset", coco), only_seen)
-        self._truths[self.options.prefix_of(split)] = truth
+        self._scorer.truths[self.options.prefix_of(split)] = truth
 
     @_never_raises
     def leave_out(self, split: str, images: int) -> None:
@@ -220,16 +205,17 @@ class Recorder:
                 is the frame of its boxes. Both are height and width.
         """
         prefix = self.options.prefix_of(split)
-        has_truth = self.options.has_truth(split) or prefix in self._truths
+        has_truth = self.options.has_truth(split) or prefix in self._scorer.truths
         names = [iou_types] if isinstance(iou_types, str) else iou_types
         for shape in self.options.chosen(map(shape_kind, names)):
             with self.guard(shape.name, split=split):
                 batch = read_batch(predictions, targets, shape, box_format, has_truth=has_truth)
                 series = Series(prefix, shape)
                 if batch and images is not None and self.options.log.embed_photos:
-                    batch = self._photographed(
-                        series, batch, images, predictions if targets is None else targets
-                    )
+                    camera = Camera(self.options.truths.get(prefix))
+                    camera = self._collected.cameras.setdefault(series, camera)
+                    framed = predictions if targets is None else targets
+                    batch = photographed(batch, camera, images, framed, self._alerts)
                 if batch:
                     self._collected.batches[series].append(batch)
 
@@ -249,12 +235,18 @@ class Recorder:
         self.metrics = {}
         with self.guard():
             shares = gather(self._collected) if self.is_distributed else [self._collected]
-            self._has_tried = any(share.is_tried for share in shares)
+            self.has_evaluated = any(share.is_tried for share in shares)
             for series, batches in sound_series(shares if self._is_first_rank() else []).items():
                 saw_evaluation()
                 with self.guard(series.shape.name):
-                    left_out = sum(share.left_out[series.prefix] for share in shares)
-                    result = self._score(series, batches, left_out)
+                    result = self._scorer.score(
+                        series,
+                        batches,
+                        sampling=self._collected.sampling.get(series.prefix, Sampling()),
+                        left_out=sum(share.left_out[series.prefix] for share in shares),
+                        class_names=self.class_names,
+                        keypoint_sigmas=self.keypoint_sigmas,
+                    )
                     self._log(series.prefix, result, step, weights, shown)
         if self.is_distributed:
             self.metrics = gather(self.metrics)[0]
@@ -292,40 +284,35 @@ class Recorder:
         checkpoints, gate = self._checkpoints, self.options.gate
         best = self.options.best_checkpoint or best
         checkpoints.settle(None if best is None else os.fspath(best))
-        self._has_ended, is_out_of_step = True, bool(self._collected.batches)
+        self._has_ended, is_out_of_step = True, self.has_batches
         self.finish()
         if gate is None or not self._is_first_rank():
             return
         evaluated = checkpoints.evaluation(gate.prefix)
         if is_out_of_step:
-            self._say("Nothing is registered, because the last evaluation was never ended.")
+            self._alerts.say("Nothing is registered, because the last evaluation was never ended.")
         elif isinstance(evaluated, str):
-            self._say(f"Nothing is registered, because {evaluated}.")
+            self._alerts.say(f"Nothing is registered, because {evaluated}.")
         else:
             how = self.options.flavor(read_flavor(flavor, (), flavor_options))
             offer = Offer(str(checkpoints.path), how, leave_out)
             if problem := register_checkpoint(gate, evaluated, offer):
-                self._say(problem)
+                self._alerts.say(problem)
 
     def finish(self, *, failed: bool = False) -> None:
         """Add what is logged once per run, and end the run if it is ours: as `failed` or not."""
-        if self._collected.batches and not failed:
-            self._say("The last batches are not logged, because no end_evaluation followed them.")
+        if self.has_batches and not failed:
+            self._alerts.say(
+                "The last batches are not logged, because no end_evaluation followed them."
+            )
         self.begin_evaluation()
-        used, self._loggers, self._checkpoints = self._loggers, set(), self._new_checkpoints()
+        self._checkpoints = self._new_checkpoints()
         with self.guard():
-            ids = {logger.address.run_id for logger in used}
-            reopened = (each for each in open_runs.all() if each.address.run_id in ids - {None})
-            open_runs.finish({*used, *reopened}, "FAILED" if failed else "FINISHED")
-            for logger in used:
-                if logger.ends_run:
-                    self.own_run_id = logger.address.run_id
+            self._runs.finish(failed=failed)
 
     def warn(self, message: str, *, topic: Hashable = None) -> None:
         """Warn, unless that message, or any on that `topic`, has been given."""
-        if (topic := topic or message) not in self._said:
-            self._said.add(topic)
-            self._say(message)
+        self._alerts.once(message, topic)
 
     @contextmanager
     def guard(self, iou_type: str | None = None, *, split: str | None = None) -> Iterator[None]:
@@ -340,54 +327,13 @@ class Recorder:
             saw_evaluation()
             shape = SHAPE_KINDS.get(iou_type or "")
             self._collected.give_up(split and self.options.prefix_of(split), shape)
-            loss = f"'s {shape.plural} are" if shape and not shape.scores_the_box else " is"
-            cause = str(error) if isinstance(error, InputError) else repr(error)
-            # One fault has other words in each batch, but is raised at one place.
-            *_, (frame, line) = traceback.walk_tb(error.__traceback__)
-            message = f"{without_credentials(cause, '')} That evaluation{loss} not logged."
-            self.warn(message, topic=(frame.f_code, line, loss))
-
-    def _photographed(self, series: Series, batch: Batch, images: Any, targets: Any) -> Batch:
-        """Images that cannot be read cost only the photos."""
-        try:
-            camera = Camera(self.options.truths.get(series.prefix))
-            camera = self._collected.cameras.setdefault(series, camera)
-            snapshots = camera.snapshots(batch, images, as_dicts(targets, "targets"))
-        except Exception as error:
-            self.warn(f"No photos are taken from the batches: {error}", topic=Camera)
-            return batch
-        return batch._replace(snapshots=snapshots)
-
-    def _score(self, series: Series, shares: Shares, left_out: int) -> Result:
-        options, truth = self.options, self.options.truths.get(series.prefix)
-        names, class_map = options.class_names or read_names(self.class_names), options.class_map
-        if own := self._truths.get(series.prefix):
-            names = names or own.class_names
-            if truth is None:
-                truth = own.read(shares, f"{self.framework}'s truth")
-                class_map = class_map or {key: key for key in truth.classes.ids}
-        scorer = BatchScorer(
-            protocol=options.protocol(series.shape, self.keypoint_sigmas),
-            truth=truth,
-            class_names=names,
-            class_map=class_map,
-            origin=f"the data loader's targets ({self.framework})",
-            left_out=left_out,
-        )
-        size, turns = self._collected.sampling.get(series.prefix, Sampling())
-        sampling = Sampling(options.sizes.get(series.prefix) or size, turns)
-        return scorer.score(shares, sampling, self._naming)
+            self._alerts.lost(error, shape)
 
     def _log(
         self, prefix: str, result: Result, step: int | None, weights: Weights | None, shown: bool
     ) -> None:
-        address, options = (
-            self._address(),
-            with_photos(self.options.log, prefix, result, self.photos, self.warn),
-        )
-        with open_runs.logger(address) as logger:
-            self._loggers.add(logger)
-            logger.ends_run |= address.run_id == self.own_run_id
+        options = with_photos(self.options.log, prefix, result, self.photos, self.warn)
+        with self._runs.logger(self._runs.address(*self.find_run())) as logger:
             evaluation = logger.prepare(result, step, options, split=prefix)
             evaluation.keys_of_others = self.keys_of_others
             if shown:
@@ -400,20 +346,14 @@ class Recorder:
         if options.synchronous:
             logger.flush(briefly=True)
 
-    def _address(self) -> Address:
-        run_id, uri = self.find_run()
-        address = current_address(self.options.log.run_id or run_id, tracking_uri=uri)
-        return address if address.run_id else current_address(self.own_run_id, tracking_uri=uri)
-
     def _new_checkpoints(self) -> Checkpoints:
         evidence = self.options.log.evidence or bool(self.options.gate)
         return Checkpoints(evidence=evidence, forget_all=self._forget_checkpoints)
 
     def _forget_checkpoints(self) -> None:
         with self.guard():
-            if self._is_first_rank() and (address := self._address()).run_id:
-                with open_runs.logger(address) as logger:
-                    self._loggers.add(logger)
+            if self._is_first_rank() and (address := self._runs.address(*self.find_run())).run_id:
+                with self._runs.logger(address) as logger:
                     logger.forget_checkpoint()
 
     def _warn_of_unknown_keys(self, prefix: str, result: Result) -> None:
@@ -427,9 +367,6 @@ class Recorder:
 
     def _is_first_rank(self) -> bool:
         return not self.is_distributed or rank() == 0
-
-    def _say(self, message: str) -> None:
-        _logger.warning("mlflow-detmetrics, in %s: %s", self.framework, message)
 
 
 def _the_active_run() -> tuple[None, None]:

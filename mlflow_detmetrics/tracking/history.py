@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from . import keys
 from .delivery.uploads import Checkpoint, Numbers, Part, now
-from .metric_root import metric_root
+from .metric_root import has_prefix, known_root, metric_root
 from .records import BELOW_ALL_STEPS, Progress, Record
 
 ROLES = "last", "best", "checkpoint"  # For which a run keeps an evaluation's evidence.
@@ -38,7 +38,8 @@ class History:
         self.prefix, self._tags, waiting = prefix, run.data.tags, list(waiting)
         self._present = max([now() + _CLOCK_SLACK, *(part.timestamp for part in waiting)])
         self.root = metric_root(client, run, prefix, waiting)
-        self._arrived = _arrived(client, run, self.root)
+        is_new = self.root != prefix and not has_prefix(run, prefix)
+        self._arrived = [] if is_new else _arrived(client, run, known_root(run, prefix))
         self.evaluations, self._waiting = self._in_order(waiting)
         self._positions: dict[int, list[int]] = defaultdict(list)
         for at, each in enumerate(self.evaluations):

@@ -9,6 +9,7 @@ from mlflow.entities import Run
 from ..engine.options import options_of
 from ..engine.protocols import Protocol
 from . import keys
+from .metric_root import known_root
 
 # Names that follow a prefix in its own keys, tags and folders.
 _SECTIONS = "ap|ap_50|best|comparisons|errors|evidence|gate|pr_curve"
@@ -22,10 +23,7 @@ class Prefixes:
         self.taken: dict[str, str] = {}
         for key in run.data.metrics:
             prefix, _, name = key.rpartition("/")
-            if (
-                keys.tag_key(own := prefix.removeprefix(f"{keys.ASIDE}/"), "metrics")
-                in run.data.tags
-            ):
+            if known_root(run, own := prefix.removeprefix(f"{keys.ASIDE}/")) == prefix:
                 prefix = own
             settings = run.data.tags.get(keys.tag_key(prefix, "settings"))
             if settings and name in keys.EVALUATION_KEYS:

@@ -54,12 +54,13 @@ def test_a_monitored_metric_that_has_no_value_does_not_end_the_training(caplog):
 
 
 class LogsItsOwn(Drifting):
-    def __init__(self, key):
+    def __init__(self, key, since=0):
         super().__init__()
-        self.key = key
+        self.key, self.since = key, since
 
     def on_validation_epoch_end(self):
-        self.log(self.key, 7.0)
+        if self.current_epoch >= self.since:
+            self.log(self.key, 7.0)
 
 
 @pytest.mark.parametrize(
@@ -82,6 +83,23 @@ def test_our_keys_move_aside_only_for_the_very_same_key(store, caplog, key, root
     assert len(warnings_in(caplog)) == (root != "val")
     if root != "val":
         assert [each for each in run.data.metrics if each.startswith("val/")] == [key]
+
+
+@pytest.mark.parametrize("key", ["val/recall", "val/mAP"])
+def test_our_curves_move_aside_whole_for_a_key_that_comes_later(store, caplog, key):
+    dm.autolog(register=dm.Gate("pets"), synchronous=True)
+    best = ModelCheckpoint(monitor="detmetrics/val/mAP", mode="max")
+    with mlflow.start_run() as run:
+        logger = MLFlowLogger(run_id=run.info.run_id, tracking_uri=store.tracking_uri)
+        fit(LogsItsOwn(key, since=2), best, logger=logger)
+    assert [each for each in curve(store, key) if each[0] > 7] == [(11, 7), (15, 7)]
+    ours = curve(store, "detmetrics/val/mAP")
+    for name in ("mAP", "recall", "AP/cat", "best/mAP"):
+        assert [step for step, _ in curve(store, f"detmetrics/val/{name}")] == [3, 7, 11, 15]
+    assert max(value for _, value in curve(store, "detmetrics/val/best/mAP")) == ours[2][1] < 7
+    assert judged(store) == ours[2]
+    assert dm.load(logger.run_id, step="best").source.step == 11
+    assert len(warnings_in(caplog)) == 1
 
 
 def test_a_key_that_the_run_has_already_is_left_alone_by_log_too(store):

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from ...tracking.client.address import Address, current_address
-from ..hosting import Host
+from ..hosting import Host, current_host
 from ..options import AutologOptions
 from ..recorder import Recorder
 from ..weights import Weights
@@ -97,9 +97,9 @@ class Follower(*_callback_classes()):  # type: ignore[misc]
         if self._recorder is None:
             return
         if trainer.sanity_checking:
-            Host(self._recorder.another(), "val")  # Which is never ended.
+            current_host.set(Host(self._recorder.another(), "val"))  # Which is never ended.
             return
-        Host(self._recorder, "test" if trainer.testing else "val")
+        current_host.set(Host(self._recorder, "test" if trainer.testing else "val"))
         self._look_at_file(trainer)
         self._recorder.begin_evaluation()
         with self._recorder.guard():
@@ -167,7 +167,7 @@ class Follower(*_callback_classes()):  # type: ignore[misc]
     def _end_evaluation(self, trainer: Any) -> None:
         if self._recorder is None:
             return
-        Host.close()
+        current_host.set(None)
         if trainer.sanity_checking:
             return
         self._tell(BatchReader.end)
@@ -211,7 +211,7 @@ class Follower(*_callback_classes()):  # type: ignore[misc]
     def _finish(self, trainer: Any, *, failed: bool) -> None:
         if self._recorder is None:
             return
-        Host.close()
+        current_host.set(None)
         self._tell(lambda _: self._close_spy())
         self._close_reader()
         self._look_at_file(trainer, has_ended=True)

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from ...tracking.keys import ASIDE
+from ..monitored import monitored_value
 from ..recorder import Recorder
 from .trainer import mlflow_loggers
 
@@ -28,15 +29,15 @@ class Monitoring:
 
     def hand_back(self, trainer: Any, recorder: Recorder) -> None:
         """What could not be scored this time is 0, and so cannot pass for the best."""
-        known, wanted, metrics = trainer.callback_metrics, _monitored(trainer), recorder.metrics
+        known, metrics = trainer.callback_metrics, recorder.metrics
+        monitored = _monitored(trainer)
         values = {**metrics, **{f"{ASIDE}/{key}": value for key, value in metrics.items()}}
-        if not _logs_callback_metrics(trainer):
-            wanted |= {key for key in values if "/AP" not in key}
-        for key in wanted | self._handed.keys():
+        offered = () if _logs_callback_metrics(trainer) else (k for k in values if "/AP" not in k)
+        for key in {*monitored, *offered, *self._handed}:
             if key in known and known[key] is not self._handed.get(key):
                 continue
-            if key in _monitored(trainer) and not trainer.testing:
-                value = recorder.monitored(key.removeprefix(f"{ASIDE}/"), "val")
+            if key in monitored and not trainer.testing:
+                value = monitored_value(recorder, key.removeprefix(f"{ASIDE}/"), "val")
             else:
                 value = values.get(key, None if metrics else 0.0)
             if value is not None:

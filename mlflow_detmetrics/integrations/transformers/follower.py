@@ -14,7 +14,8 @@ from ...inputs.joining.class_names import ClassNames
 from ...serving.flavors import TRAINING_STATE
 from ...tracking.client.address import current_address
 from ...tracking.keys import key_part
-from ..hosting import Host
+from ..hosting import Host, current_host
+from ..monitored import monitored_value
 from ..recorder import Recorder
 from ..weights import Weights
 from ..wrapping import Method, wrap
@@ -90,14 +91,12 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
                 self._logger_owns_run = any(
                     getattr(each, "_auto_end_run", False) for each in callbacks
                 )
-                if (
-                    recorder.is_distributed
-                ):  # Accelerate deals whole batches, and fills the last round.
-                    recorder.set_sampling(
-                        split, _length(getattr(loader, "dataset", None)), "batches"
-                    )
+                # Accelerate deals whole batches, and fills the last round.
+                if recorder.is_distributed:
+                    size = _length(getattr(loader, "dataset", None))
+                    recorder.set_sampling(split, size, "batches")
                 watching.enter_context(self._watching_batches(trainer, split))
-                watching.callback(Host(recorder, split).close)
+                watching.callback(current_host.reset, current_host.set(Host(recorder, split)))
             yield
         with recorder.guard():
             weights = Weights.of(trainer.model, step) if self._is_training else None
@@ -115,7 +114,7 @@ class Follower(transformers.TrainerCallback):  # type: ignore[misc]
             if "/" not in name or name.startswith("AP"):
                 short = f"eval_{name}".removeprefix(f"{metric_key_prefix}_")
                 key = f"{self._recorder.options.prefix_of(split)}/{short}"
-            if (value := self._recorder.monitored(key, split)) is not None:
+            if (value := monitored_value(self._recorder, key, split)) is not None:
                 output.metrics[f"eval_{name}"] = value
 
     def on_epoch_begin(self, *_args: Any, **_kwargs: Any) -> None:
