@@ -33,6 +33,10 @@ def detmetrics_attach(attachment: Attachment) -> None:
     def wrap_checkpointer(module: Any) -> None:
         attachment.wrap(module.DetectionCheckpointer, "save", follower.save)
 
+    def wrap_storage(module: Any) -> None:
+        attachment.wrap(module.EventStorage, "__exit__", follower.close_storage)
+
+    attachment.when_imported("detectron2.utils.events", wrap_storage, lowest="0.6")
     attachment.when_imported("detectron2.evaluation", wrap_evaluator, lowest="0.6")
     attachment.when_imported("detectron2.engine", wrap_trainer, lowest="0.6")
     attachment.when_imported("detectron2.checkpoint", wrap_checkpointer, lowest="0.6")
@@ -46,25 +50,32 @@ class _Follower:
         self._recorder: Recorder | None = None
         self._trainer: Any = None
         self._best: str | None = None
-        self._storage: Any = None
-        self._has_trained = False
+        self._last_iteration: int | None = None
 
     def train(self, train: Method, trainer: Any, *args: Any, **kwargs: Any) -> Any:
         if rank():
             return train(trainer, *args, **kwargs)
         self._recorder, self._splits = self._new_recorder(), Splits()
-        self._trainer, self._best, self._has_trained = trainer, None, True
+        self._trainer, self._best = trainer, None
         try:
             with self._recorder.job(is_training=True, best=lambda: self._best):
                 return train(trainer, *args, **kwargs)
         finally:
-            self._trainer = None
+            self._trainer = self._last_iteration = None  # Its last step can have its own point.
+
+    def close_storage(self, close: Method, storage: Any, *error: Any) -> Any:
+        """`plain_train_net.py` evaluates its final model after this."""
+        self._last_iteration = storage.iter
+        return close(storage, *error)
 
     def evaluate(
         self, evaluate: Method, evaluator: Any, predictions: Any, img_ids: Any = None
     ) -> Any:
         returned = evaluate(evaluator, predictions, img_ids)  # It turns labels into class ids.
-        recorder = self._recorder = self._recorder or self._new_recorder()
+        if (recorder := self._recorder) is None:  # No trainer has run.
+            recorder = self._recorder = self._new_recorder()
+            if recorder.options.gate:
+                recorder.warn(NO_CHECKPOINT)
         with recorder.guard():
             if evaluator._do_evaluation:
                 self._log(recorder, evaluator, predictions, img_ids)
@@ -93,14 +104,15 @@ class _Follower:
             images = [_as_image(each["image_id"], each["instances"], shape) for each in chosen]
             recorder.update(split, images, box_format="xywh", iou_types=shape.name)
         model = getattr(self._trainer, "model", None)
-        if recorder.options.gate and not self._has_trained:
-            recorder.warn(NO_CHECKPOINT)
-        # `plain_train_net.py` evaluates once more after it has closed its storage.
-        self._storage = _event_storage() or (None if self._has_trained else self._storage)
-        recorder.end_evaluation(
-            self._storage and self._storage.iter,
-            weights=None if model is None else self._weights(model),
-        )
+        weights = None if model is None else self._weights(model)
+        recorder.end_evaluation(self._step(), weights=weights)
+
+    def _step(self) -> int | None:
+        from detectron2.utils.events import get_event_storage
+
+        with suppress(AssertionError):  # There is none outside a training.
+            return get_event_storage().iter
+        return self._last_iteration
 
     def _weights(self, model: Any) -> Weights:
         """After the last step, `iter` goes up once more with no change to the weights."""
@@ -117,11 +129,3 @@ def _as_image(image_id: Any, rows: list[dict[str, Any]], shape: ShapeKind) -> di
     keys[shape.key] = _COCO_KEYS[shape.name]
     image = {ours: np.array([row[theirs] for row in rows]) for ours, theirs in keys.items()}
     return image | {"image_id": image_id}
-
-
-def _event_storage() -> Any:
-    from detectron2.utils.events import get_event_storage
-
-    with suppress(AssertionError):  # There is none outside a training.
-        return get_event_storage()
-    return None
