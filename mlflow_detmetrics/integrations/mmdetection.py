@@ -62,7 +62,14 @@ def _run(attachment: Attachment, stage: str, run: Method, runner: Any) -> Any:
 
 def _best(job: _Job) -> str | None:
     """A resumed job may never beat the checkpoint that it remembers."""
-    return job.best or job.runner.message_hub.runtime_info.get("best_ckpt")
+    remembered, key = job.runner.message_hub.runtime_info, _ranked_by(job.runner)
+    return job.best or remembered.get("best_ckpt") or remembered.get(f"best_ckpt_{key}")
+
+
+def _ranked_by(runner: Any) -> str | None:
+    """The metric of `save_best`, or the first of several."""
+    rankers = (hook for hook in runner.hooks if getattr(hook, "save_best", None))
+    return next((hook.key_indicators[0] for hook in rankers), None)
 
 
 def _compute_metrics(compute: Method, metric: Any, results: list[Any]) -> Any:
@@ -117,8 +124,7 @@ def _save_checkpoint(
     if (job := _job.get()) is None:
         return
     with job.recorder.guard():
-        rankers = (hook for hook in runner.hooks if getattr(hook, "save_best", None))
-        key = next((hook.key_indicators[0].replace("/", "_") for hook in rankers), None)
-        if key is None or filename.startswith(f"best_{key}_"):
+        key = _ranked_by(runner)
+        if key is None or filename.startswith(f"best_{key}_".replace("/", "_")):
             job.best, meta = f"{out_dir}/{filename}", kwargs.get("meta") or {}
             job.recorder.saved_best(job.best, Weights(meta.get("iter", runner.iter)))

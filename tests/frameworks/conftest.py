@@ -96,8 +96,8 @@ class Workshop:
         experiments = [each.experiment_id for each in self.client.search_experiments()]
         return self.client.search_runs(experiments, order_by=["start_time"])
 
-    def curve(self, key):
-        (run,) = self.runs()
+    def curve(self, key, run=None):
+        (run,) = [run] if run else self.runs()
         points = self.client.get_metric_history(run.info.run_id, key)
         return sorted((point.step, point.value) for point in points)
 

@@ -1,4 +1,4 @@
-"""Writes `config.py`: a very small Mask R-CNN for MMDetection's own `tools/train.py`."""
+"""Writes `config.py` and `by_iteration.py`: a very small Mask R-CNN for MMDetection's tools."""
 
 import os
 from pathlib import Path
@@ -47,4 +47,8 @@ for part, split in (("train", "train"), ("val", "valid"), ("test", "test")):
 backend = {"type": "MLflowVisBackend", "tracking_uri": os.environ["MLFLOW_TRACKING_URI"]}
 config.visualizer.vis_backends = [backend | {"tracked_config_keys": ["train_cfg"]}]
 config.dump("config.py")
+config.train_cfg = {"type": "IterBasedTrainLoop", "max_iters": 80, "val_interval": 40}
+config.default_hooks.checkpoint.update(by_epoch=False, interval=40)
+config.default_hooks.logger.log_metric_by_epoch = config.log_processor.by_epoch = False
+config.dump("by_iteration.py")
 print(Path(mmdet.__file__).parent / ".mim/tools")
