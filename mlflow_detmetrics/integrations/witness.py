@@ -20,6 +20,7 @@ NOTHING_SEEN = (
     "detectron2's COCOEvaluator or a CocoEvaluator. In any other loop, use dm.Recorder."
 )
 
+_RANKS = "RANK", "SLURM_PROCID", "NODE_RANK"  # The most exact comes first.
 _logger = logging.getLogger(__name__)
 
 
@@ -38,7 +39,8 @@ class Witness:
         os.environ.pop(VARIABLE, None)
         has_seen = self._file.exists()
         self._file.unlink(missing_ok=True)
-        return not has_seen and os.environ.get("RANK", os.environ.get("SLURM_PROCID", "0")) == "0"
+        rank = next((os.environ[name] for name in _RANKS if name in os.environ), "0")
+        return not has_seen and rank == "0"
 
     def _at_exit(self) -> None:
         if os.getpid() == self._process and self.dismiss() and status_at_exit() == "FINISHED":

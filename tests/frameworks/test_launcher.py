@@ -1,6 +1,9 @@
+import os
 import signal
+import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -67,6 +70,36 @@ def test_a_job_without_an_evaluation_is_told_so_once():
     for done in (alone, launched(script), launched("pass")):
         assert done.stderr.count("saw no evaluation") == 1
     assert "saw no evaluation" not in launched(f"{script}; 1 / 0").stderr
+
+
+@pytest.mark.parametrize(
+    ("variables", "times"),
+    [
+        ({"RANK": "1"}, 0),
+        ({"SLURM_PROCID": "1"}, 0),
+        ({"NODE_RANK": "1"}, 0),
+        ({"SLURM_PROCID": "0", "RANK": "1"}, 0),
+        ({"SLURM_PROCID": "1", "RANK": "0"}, 1),
+        ({"SLURM_PROCID": "0", "NODE_RANK": "0"}, 1),
+    ],
+)
+def test_only_the_first_rank_is_told_of_no_evaluation(variables, times):
+    script, environment = "import mlflow_detmetrics as dm; dm.autolog()", os.environ | variables
+    command = [sys.executable, "-c", script]
+    alone = subprocess.run(command, capture_output=True, text=True, env=environment)
+    for done in (alone, launched("pass", env=environment)):
+        assert (done.returncode, done.stderr.count("saw no evaluation")) == (0, times)
+
+
+def test_only_the_first_of_torchruns_nodes_is_told_of_no_evaluation(current):
+    (current.folder / "idle.py").write_text("import torch")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    line = f"-- torchrun --nnodes 2 --master-addr 127.0.0.1 --master-port {port} --node-rank"
+    with ThreadPoolExecutor() as pool:
+        (warning,), second = pool.map(current.launch, [f"{line} {at} idle.py" for at in (0, 1)])
+    assert "saw no evaluation" in warning
+    assert second == []
 
 
 @pytest.mark.parametrize(
