@@ -19,3 +19,12 @@ def test_each_evaluation_is_one_point_with_its_own_figure(current, references, c
         assert dict(current.curve(key)) == pytest.approx(dict(enumerate(figures)))
         assert figures.max() > 0.01
     assert current.runs()[0].info.status == "FINISHED"
+
+
+def test_one_rank_alone_accumulates_poses_by_its_own_sigmas(current, references):
+    line = "-- torchrun --standalone --nproc-per-node 2 one_rank_evaluates.py"
+    assert current.launch(line, PYTHONPATH=references) == []
+    theirs = current.saved("figures.json")
+    for key, figure in zip(("val/mAP", "val/keypoints/mAP"), theirs, strict=True):
+        assert current.curve(key) == [(0, pytest.approx(figure))]
+        assert 0.1 < figure < 0.9

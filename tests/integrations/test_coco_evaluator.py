@@ -10,6 +10,7 @@ from faster_coco_eval.utils.pytorch import FasterCocoEvaluator
 
 import mlflow_detmetrics as dm
 from tests.integrations.lightning_models import Replay, Scenes, loader, trainer
+from tests.integrations.trainers import a_trainer, torch
 from tests.tracking.runs import history, only_run, warnings_in
 
 SCENES = Scenes()
@@ -78,4 +79,41 @@ def test_inside_lightning_each_validation_is_one_point(store, caplog, step):
     trainer().fit(UsesAnEvaluator(step), loader(), loader())
     assert logged(store) == pytest.approx([SCENES.reference()["mAP"]] * 2)
     assert [step for step, _ in history(store, only_run(store).info.run_id)] == [3, 7]
+    assert warnings_in(caplog) == []
+
+
+def compute_metrics(_predicted):
+    evaluator = an_evaluator()
+    feed(evaluator, range(5))
+    return {"coco": figure_of(evaluator)}
+
+
+def test_inside_transformers_each_evaluation_is_one_point(store, caplog):
+    trainer = a_trainer(eval_do_concat_batches=False)
+    trainer.compute_metrics = compute_metrics
+    trainer.train()
+    theirs = [row["eval_coco"] for row in trainer.state.log_history if "eval_coco" in row]
+    ours = logged(store)
+    assert len(theirs) == len(ours) == 2
+    assert max(ours) < min(theirs)  # The untrained model's, not those that the evaluator was fed.
+    assert [step for step, _ in history(store, only_run(store).info.run_id)] == [3, 6]
+    assert warnings_in(caplog) == []
+
+
+class TakesTargets(torch.nn.Linear):
+    """It has no `labels`, so its steps give us nothing."""
+
+    def forward(self, targets):
+        return {"loss": self.weight.sum(), "found": targets}
+
+
+def test_where_the_steps_of_transformers_give_nothing_its_own_predictions_count(store, caplog):
+    trainer = a_trainer(
+        TakesTargets(1, 1),
+        collate=lambda images: {"targets": torch.zeros(len(images))},
+        label_names=["targets"],
+    )
+    trainer.compute_metrics = compute_metrics
+    theirs = trainer.evaluate()["eval_coco"]
+    assert logged(store) == pytest.approx([theirs])
     assert warnings_in(caplog) == []
