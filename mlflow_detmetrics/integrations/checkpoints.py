@@ -102,7 +102,8 @@ class Checkpoints:
         if self._best is None:
             cause = (
                 "it was not saved as the best in this training, as happens after a resume, or it "
-                "has changed since the recorder's saved_best was called"
+                "has changed since the recorder's saved_best was called. To register an earlier "
+                "best, run `mlflow-detmetrics register` on the run that has its evaluation"
             )
         elif prefix not in self._chosen:
             known = examples(self._latest) or "none"

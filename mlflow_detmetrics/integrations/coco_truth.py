@@ -9,8 +9,8 @@ from ..inputs.batches.sampling import Shares
 from ..inputs.reading import read_truth
 
 NO_CHECKPOINT = (
-    "Nothing is registered, because this loop tells of no checkpoint. Afterwards, run "
-    "`mlflow-detmetrics register` with the weights and their --step."
+    "Nothing is registered for this evaluation, because its loop tells of no checkpoint. For "
+    "that, run `mlflow-detmetrics register` with the weights and their --step."
 )
 
 

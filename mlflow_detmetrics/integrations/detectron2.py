@@ -12,6 +12,7 @@ from ..shapes import ShapeKind, shape_kind
 from .autolog import Attachment
 from .coco_truth import NO_CHECKPOINT, Splits
 from .weights import Weights
+from .witness import saw_evaluation
 from .wrapping import Method
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ def detmetrics_attach(attachment: Attachment) -> None:
 
     def wrap_evaluator(module: Any) -> None:
         attachment.wrap(module.COCOEvaluator, "_eval_predictions", follower.evaluate)
+        attachment.wrap(module.COCOEvaluator, "evaluate", _witnessed)
 
     def wrap_trainer(module: Any) -> None:
         attachment.wrap(module.TrainerBase, "train", follower.train)
@@ -122,6 +124,12 @@ class _Follower:
         recorder = self._attachment.recorder("detectron2")
         recorder.is_distributed = False
         return recorder
+
+
+def _witnessed(evaluate: Method, *args: Any, **kwargs: Any) -> Any:
+    """On every rank, since no variable tells a further machine that it is not the first."""
+    saw_evaluation()
+    return evaluate(*args, **kwargs)
 
 
 def _as_image(image_id: Any, rows: list[dict[str, Any]], shape: ShapeKind) -> dict[str, Any]:

@@ -29,6 +29,6 @@ def test_the_plain_loop_logs_at_its_iterations_and_cannot_register(oldest, perio
     theirs = oldest.saved("figures.json")
     assert oldest.curve("val/mAP") == list(zip(steps, map(pytest.approx, theirs), strict=True))
     assert theirs[-1] > 0.01
-    assert "Nothing is registered, because this loop tells of no checkpoint" in warning
+    assert "its loop tells of no checkpoint" in warning
     assert not oldest.client.search_model_versions()
     assert oldest.runs()[0].info.status == "FINISHED"

@@ -38,7 +38,7 @@ def test_a_training_by_iterations_then_its_resumption_and_its_test(oldest):
 
     line = f"--name shapes -- python {tools}/test.py by_iteration.py {best} --work-dir work"
     (warning,) = oldest.launch(line)
-    assert "Nothing is registered, because this loop tells of no checkpoint" in warning
+    assert "its loop tells of no checkpoint" in warning
 
     # Only now, since our newer MLflow migrates a store that it opens.
     assert oldest.registered_step() == step
