@@ -1,6 +1,7 @@
 from .analysis.calibration import calibration as calibration
 from .analysis.comparison.differences import Comparison as Comparison
 from .analysis.error_breakdown import error_breakdown as error_breakdown
+from .analysis.froc import froc as froc
 from .analysis.images import per_image as per_image
 from .analysis.images import worst_images as worst_images
 from .analysis.label_issues import label_issues as label_issues
@@ -36,6 +37,7 @@ from .report.plots.calibration import plot_calibration as plot_calibration
 from .report.plots.comparison import plot_comparison as plot_comparison
 from .report.plots.confusion import plot_confusion_matrix as plot_confusion_matrix
 from .report.plots.error_costs import plot_errors as plot_errors
+from .report.plots.froc import plot_froc as plot_froc
 from .report.plots.images import plot_images as plot_images
 from .report.plots.images import plot_worst_images as plot_worst_images
 from .report.plots.pr_curves import plot_pr_curves as plot_pr_curves

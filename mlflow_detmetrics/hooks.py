@@ -75,8 +75,8 @@ class Specifications:
 
 # Imported when their hook is first called. Readers are asked in this order.
 _FORMATS = (
-    "arrays", "frames", "ultralytics_results", "label_studio", "cvat", "voc", "yolo", "labelme",
-    "coco", "text",
+    "arrays", "frames", "ultralytics_results", "label_studio", "cvat", "voc", "dota", "yolo",
+    "labelme", "coco", "text",
 )  # fmt: skip
 _FRAMEWORKS = (
     "ultralytics", "lightning", "transformers", "mmdetection", "detectron2", "coco_evaluator",

@@ -10,9 +10,9 @@ import click
 import mlflow_detmetrics as dm
 
 from ..arguments import arguments_for
-from ..data.boxes import BOX_FORMATS
 from ..display import as_text
 from ..engine.options import make_protocol
+from ..inputs.batches.rotated import ALL_FORMATS
 from ..inputs.files.paths import user_path
 from ..inputs.formats.text import is_text_folder
 from ..scoring.crosscheck import require_pycocotools
@@ -22,7 +22,7 @@ from ..tracking.options import LogOptions
 from . import options
 from .output import say, show, show_json
 
-_BOX_FORMAT = click.Choice(list(BOX_FORMATS))
+_BOX_FORMAT = click.Choice(ALL_FORMATS)
 
 
 @click.command("eval")

@@ -26,9 +26,10 @@ class Annotations:
         crowd, difficult, ignore: `(N,)` flags, for objects.
         masks: For each row, a list of polygons or COCO's dict of run lengths.
         keypoints: For each row, x, y and visibility of each point; or an array `(N, K, 3)`.
-            Both may be a function that returns the column, to put off a costly decoding.
+        obb: `(N, 5)` centre x, centre y, width, height and radians clockwise; or `(N, 4, 2)`
+            corners. These three may be a function that returns the column, to put off its decoding.
         keypoint_counts: `(N,)` COCO's `num_keypoints`, NaN where it is not stated.
-        boxless: `(N,)` flags of rows whose box is to be taken from their mask or keypoints.
+        boxless: `(N,)` flags of rows whose box is to be taken from their other shape.
         images, classes: What the ids stand for. Predictions that bring their own are joined to
             the truth by name.
         has_class_ids: False if the source only names its classes, and the names stand in for ids.
@@ -51,6 +52,7 @@ class Annotations:
     ignore: Array | None = None
     masks: ShapeColumn | None = None
     keypoints: ShapeColumn | None = None
+    obb: ShapeColumn | None = None
     keypoint_counts: Array | None = None
     boxless: Array | None = None
     images: Sequence[ImageInfo] | None = None

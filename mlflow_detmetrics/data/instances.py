@@ -39,6 +39,7 @@ class Instances:
         image, label: `(N,)` positions in `images` and `classes`.
         boxes: `(4, N)` x, y, width, height.
         shapes: The source's other columns of shapes, which `ShapeKind.of` reads.
+        has_upright_boxes: False where `boxes` only enclose the source's rotated ones.
         notes: What reading left out or repaired.
     """
 
@@ -49,6 +50,7 @@ class Instances:
     label: IntArray
     boxes: FloatArray
     shapes: Mapping[str, Deferred]
+    has_upright_boxes: bool = True
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:

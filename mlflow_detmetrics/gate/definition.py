@@ -9,6 +9,7 @@ from math import inf
 from numbers import Real
 from typing import Any, NamedTuple
 
+from ..analysis.froc import FIGURES, froc
 from ..analysis.operating_point import check_score_threshold, point_at_lowest_iou
 from ..analysis.slices import images_by_value, slices
 from ..arguments import check_number, checks_arguments
@@ -19,7 +20,7 @@ from ..engine.protocols import CLASS_STATISTICS, Protocol
 from ..errors import InputError, hint, quote
 from ..scoring.result import Result
 
-LATENCY = "latency_ms"
+LATENCY, MISS_RATE = "latency_ms", "log_average_miss_rate"
 ROUNDING = 1e-12  # A mean that is 0.4 on paper can come out a hair below.
 
 _RATES = {"precision": "precision", "recall": "recall", "f1": "f_score"}
@@ -52,10 +53,10 @@ class Gate:
 
     Attributes:
         at_least: The least value for each key: a summary key (`mAP`), a class's value
-            (`AP/person`), or `precision`, `recall` or `f1`, pooled or of a class. A summary key
-            can be read on the images with one value of a field: `mAP[weather=night]`.
-        at_most: The greatest value for such keys, or for `latency_ms`, as `evaluate_model` has
-            measured it.
+            (`AP/person`), or `precision`, `recall`, `f1` or `sensitivity`, pooled or of a class. A
+            summary key can be read on the images with one value of a field: `mAP[weather=night]`.
+        at_most: The greatest value for such keys, for `log_average_miss_rate`, or for
+            `latency_ms`, as `evaluate_model` has measured it.
         min_images: The evaluation must have this many images.
         alias: Moves to a model that passes, if that beats the version that has the alias now.
         prefix: The whole prefix of the evaluation to judge, such as `val/segm` for masks.
@@ -106,35 +107,42 @@ class Gate:
         images: Images | None = None,
     ) -> None:
         """Refuse a misspelt key, as far as can be told from what is known so far."""
+        for key in (*self.at_least, self.rank_by):
+            if key == LATENCY or str(key).partition("/")[0] == MISS_RATE:
+                raise InputError(f"{key} can only be a key of at_most, since less is better.")
         for key in (*self.at_least, *(key for key in self.at_most if key != LATENCY), self.rank_by):
             if key != self.rank_by and (sliced := _SLICED_KEY.fullmatch(str(key))):
                 if images is not None:
                     _require(sliced[3], _ids_by_spelling(images, sliced[2]), key)
                 key = sliced[1]
-            if key == LATENCY:
-                raise InputError(f"{LATENCY} can only be a key of at_most.")
             measure, of_class, name = str(key).partition("/")
             if measure in _RATES and self.score_threshold is None:
                 raise InputError(f"{key} depends on a score threshold. Give score_threshold too.")
             if of_class:
-                _require(measure, [*_CLASS_KEYS, *_RATES], key)
+                _require(measure, [*_CLASS_KEYS, *_RATES, *FIGURES], key)
                 if classes is not None:
                     _require(composed(name), list(map(composed, classes)), key)
             elif protocol is not None:
-                _require(key, [*(each.key for each in protocol.statistics), *_RATES], key)
+                _require(key, [*(each.key for each in protocol.statistics), *_RATES, *FIGURES], key)
             elif not _OTHER_KEY.fullmatch(str(key)) or _is_near_miss(key):
-                _require(key, [*_USUAL_KEYS, *_RATES, LATENCY], key)
+                _require(key, [*_USUAL_KEYS, *_RATES, *FIGURES, LATENCY], key)
 
     def read(self, result: Result, keys: Collection[str]) -> dict[str, float | None]:
         """The value of each key in `result`, None where it is undefined."""
         values: dict[str, float | None] = {}
-        point, overall = None, result.summary | {LATENCY: result.latency_ms}
+        point, curve, overall = None, None, result.summary | {LATENCY: result.latency_ms}
         for key in keys:
             if sliced := _SLICED_KEY.fullmatch(key):
                 ids = _ids_by_spelling(result.truth.images, sliced[2]).get(sliced[3], [])
                 values[key] = slices(result, {key: ids})[key].get(sliced[1])
                 continue
             measure, of_class, name = composed(key).partition("/")
+            if measure in FIGURES:
+                curve = curve or froc(result, iou=result.protocol.iou_thresholds[0])
+                values[key] = getattr(
+                    curve.per_class.get(name) if of_class else curve, measure, None
+                )
+                continue
             if measure not in _RATES:
                 row = result.per_class.get(name, {}) if of_class else overall
                 values[key] = row.get(measure)

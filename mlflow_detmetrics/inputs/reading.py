@@ -8,6 +8,7 @@ from ..arguments import checks_arguments
 from ..data import Annotations, Predictions, Truth
 from ..errors import InputError, quote
 from ..hooks import caller
+from .batches.rotated import check_any_format
 from .files.names import ClassMapSource, NamesSource, read_class_map, read_names
 from .files.paths import user_path
 from .files.photos import with_sizes
@@ -31,12 +32,13 @@ def read_truth(
     """Read and check the ground truth.
 
     Args:
-        source: A COCO file, a YOLO `data.yaml`, a folder of Pascal VOC, YOLO, labelme or text
-            labels, a list in Pascal VOC's `ImageSets`, CVAT's XML, Label Studio's JSON, a loaded
-            COCO dict, or a pycocotools `COCO`.
-        format: `coco`, `voc`, `yolo`, `text`, `cvat`, `labelme` or `label-studio`, where it cannot
-            be inferred.
+        source: A COCO file, a YOLO `data.yaml`, a folder of Pascal VOC, YOLO, DOTA, labelme or
+            text labels, a list in Pascal VOC's `ImageSets`, CVAT's XML, Label Studio's JSON, a
+            loaded COCO dict, or a pycocotools `COCO`.
+        format: `coco`, `voc`, `yolo`, `dota`, `text`, `cvat`, `labelme` or `label-studio`, where
+            it cannot be inferred.
         box_format: `xywh`, `xyxy` or `cxcywh`, where it is not the format's own. Text needs it.
+            For five numbers, `cxcywh_deg_ccw` or the like names the angle's unit and direction.
         class_names: Names by class id, as a dict, a list that counts from 0, or the path of a
             `data.yaml` or of a file with one name a line.
         photos: The folder of the images, for formats that do not state their sizes, and for
@@ -140,6 +142,7 @@ def _refuse_options(source: Truth | Predictions, *options: object) -> None:
 def _read(source: Any, request: ReadRequest) -> Annotations:
     if isinstance(source, Truth | Predictions):
         raise InputError("Truth and predictions have changed places. The truth comes first.")
+    check_any_format(request.box_format or "xywh")
     name = f"The {request.role}, of type {type(source).__name__},"
     try:
         if isinstance(source, str | os.PathLike):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..data import Truth
+from ..data.boxes import BOX_FORMATS
 from .joining.class_names import ClassNames
 
 
@@ -30,6 +31,11 @@ class ReadRequest:
     def role(self) -> str:
         """`truth` or `predictions`."""
         return "truth" if self.truth is None else "predictions"
+
+    @property
+    def upright_format(self) -> str:
+        """`box_format` if it is one of four numbers, and else COCO's."""
+        return self.box_format if self.box_format in BOX_FORMATS else "xywh"
 
     def is_for(self, format: str, *, recognised: bool) -> bool:
         """Whether the reader of `format` should answer: it was named, or none was and it fits."""

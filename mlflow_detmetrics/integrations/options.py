@@ -1,7 +1,7 @@
 """The options of `autolog` and of the callbacks, read and checked before training begins."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -74,7 +74,8 @@ class AutologOptions:
         self.sizes = dataset_size if isinstance(dataset_size, Mapping) else {prefix: dataset_size}
         for size in self.sizes.values():
             check_dataset_size(size)
-        self.gate = None if register is None else self._checked_gate(register)
+        self._register = register
+        self.gate = register and self._checked_gate(register, self.protocol_of(register))
         if flavor is not None and register is None:
             raise InputError("A flavor is for the model that is registered. Give register too.")
         self.best_checkpoint = user_path(best_checkpoint).absolute() if best_checkpoint else None
@@ -103,6 +104,16 @@ class AutologOptions:
         shapes, parts = self.chosen(SHAPE_KINDS.values()), gate.prefix.split("/")
         return self.protocol(next((each for each in shapes if each.name in parts), shapes[0]))
 
+    def gate_for(self, predicted: Collection[ShapeKind]) -> Gate | None:
+        """A gate that names no kind of shape judges a model's boxes, upright or not."""
+        if (
+            self._register
+            and len(predicted) == 1
+            and (shape := next(iter(predicted))).replaces_the_box
+        ):
+            return self._checked_gate(self._register, self.protocol(shape))
+        return self.gate
+
     def prefix_of(self, split: str) -> str:
         """`val` and `val_1` take the user's prefix."""
         is_validation = split.partition("_")[0] == "val"
@@ -112,9 +123,9 @@ class AutologOptions:
         """Whether the user has given a truth for `split`, which then needs no targets."""
         return self.prefix_of(split) in self.truths
 
-    def _checked_gate(self, gate: Gate) -> Gate:
+    def _checked_gate(self, gate: Gate, protocol: Protocol) -> Gate:
         """The gate, aimed at what will be logged, with its keys checked as far as they can be."""
-        protocol, prefix = self.protocol_of(gate), self.log.prefix
+        prefix = self.log.prefix
         logged = full_prefix(prefix, protocol)
         if gate.prefix.removesuffix(f"/{protocol.shape.name}") in ("val", prefix):
             gate = replace(gate, prefix=logged)

@@ -15,9 +15,10 @@ from ..inputs.batches.reading import read_batch
 from ..inputs.batches.sampling import Sampling, check_dataset_size
 from ..inputs.batches.snapshots import Camera
 from ..inputs.joining.class_names import ClassNames, names_by_id
+from ..scoring.data_notes import cap_note
 from ..scoring.result import Result
 from ..serving.flavors import FlavorSource, read_flavor
-from ..shapes import SHAPE_KINDS, shape_kind
+from ..shapes import SHAPE_KINDS, ShapeKind, shape_kind
 from .alerts import Alerts
 from .checkpoints import Checkpoints, Evaluated
 from .coco_truth import CocoTruth
@@ -93,6 +94,7 @@ class Recorder:
         self._alerts, self._runs = Alerts(framework), JobRuns(self.options.log.run_id)
         self._scorer = SeriesScorer(framework, self.options, self.warn)
         self._checkpoints, self._collected = self._new_checkpoints(), Collected()
+        self._predicted: set[ShapeKind] = set()
         self._gate_is_checked = self._has_ended = False
 
     def __enter__(self) -> "Recorder":
@@ -198,8 +200,8 @@ class Recorder:
         Args:
             split: Such as `val` or `test`. Keys begin with it, and so must the gate's `prefix`.
             predictions, targets, box_format: As for `Evaluator`, in the original images' pixels.
-            iou_types: What the model predicts: `bbox`, `segm`, `keypoints` or a list of them. The
-                user can choose one. Masks are logged under `val/segm`, and so on.
+            iou_types: What the model predicts: `bbox`, `segm`, `keypoints`, `obb` or a list of
+                them. The user can choose one. Masks are logged under `val/segm`, and so on.
             images: The batch's own, as tensors, arrays or PIL images. With `embed_photos`, a few
                 are logged at each step. A target's `size` crops off padding, and its `orig_size`
                 is the frame of its boxes. Both are height and width.
@@ -208,6 +210,7 @@ class Recorder:
         has_truth = self.options.has_truth(split) or prefix in self._scorer.truths
         names = [iou_types] if isinstance(iou_types, str) else iou_types
         for shape in self.options.chosen(map(shape_kind, names)):
+            self._predicted.add(shape)
             with self.guard(shape.name, split=split):
                 batch = read_batch(predictions, targets, shape, box_format, has_truth=has_truth)
                 series = Series(prefix, shape)
@@ -281,7 +284,7 @@ class Recorder:
             flavor, flavor_options: How the framework's checkpoints load, as for `register`. The
                 user's flavor comes first.
         """
-        checkpoints, gate = self._checkpoints, self.options.gate
+        checkpoints, gate = self._checkpoints, self.options.gate_for(self._predicted)
         best = self.options.best_checkpoint or best
         checkpoints.settle(None if best is None else os.fspath(best))
         self._has_ended, is_out_of_step = True, self.has_batches
@@ -340,6 +343,8 @@ class Recorder:
                 logger.add(evaluation)
         self.metrics |= evaluation.metrics()
         self._warn_of_unknown_keys(evaluation.prefix, result)
+        if note := cap_note(result.scene):
+            self.warn(note)
         if weights is not None:
             evaluated = Evaluated(evaluation, logger, weights)
             self._checkpoints.evaluated(evaluated, is_definitive=not shown)
@@ -357,7 +362,7 @@ class Recorder:
                     logger.forget_checkpoint()
 
     def _warn_of_unknown_keys(self, prefix: str, result: Result) -> None:
-        gate = self.options.gate
+        gate = self.options.gate_for(self._predicted)
         if gate and gate.prefix == prefix and not self._gate_is_checked:
             self._gate_is_checked = True
             try:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ..analysis.calibration import Calibration, calibration, has_probabilities
 from ..analysis.error_breakdown import Diagnosis, ErrorBreakdown, priced_errors
+from ..analysis.froc import Froc
 from ..analysis.label_issues import LabelIssues
 from ..analysis.operating_point import ScoreThreshold, point_at_lowest_iou
 from ..analysis.slices import Summary, images_by_value, summarise_slices
@@ -69,6 +70,11 @@ class Review:
         if not (sweep.objects and len(sweep.scores) and has_probabilities(self.result)):
             return None
         return calibration(self.result, iou=self.point.iou)
+
+    @cached_property
+    def froc(self) -> Froc:
+        """With all classes pooled, and none on its own."""
+        return Froc.of(self.point.sweep, len(self.result.truth.images), self.point.iou)
 
     @cached_property
     def label_issues(self) -> LabelIssues:

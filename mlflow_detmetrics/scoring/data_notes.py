@@ -14,16 +14,21 @@ def data_notes(scene: Scene, mean_ap: float | None) -> list[str]:
     return notes + list(filter(None, [_placeholder_areas(scene, mean_ap), _bare_images(scene)]))
 
 
+def cap_note(scene: Scene) -> str | None:
+    """A sentence if the cap on detections keeps even a perfect model from finding everything."""
+    caps = scene.protocol.max_detections
+    if not caps or (most := scene.truth.most_of_a_class) <= caps[-1]:
+        return None
+    return (
+        f"An image has {most:,} objects of one class, but only {caps[-1]:,} detections count, so "
+        "recall cannot reach 1. Raise max_detections to score them all."
+    )
+
+
 def _caps(scene: Scene) -> list[str]:
     if not scene.protocol.max_detections:
         return []
-    cap, most = scene.protocol.max_detections[-1], scene.truth.most_of_a_class
-    notes = []
-    if most > cap:
-        notes.append(
-            f"An image has {most:,} objects of one class, but only {cap:,} detections count, so "
-            "recall cannot reach 1. Raise max_detections to score them all."
-        )
+    cap, notes = scene.protocol.max_detections[-1], list(filter(None, [cap_note(scene)]))
     group = "of a class in an image" if scene.protocol.caps_by_class else "in an image"
     if cut := int(np.count_nonzero(scene.rank >= cap)):
         notes.append(

@@ -26,8 +26,8 @@ def evaluate(
     Args:
         truth: A `Truth`, or anything that `read_truth` takes.
         predictions: `Predictions`, or anything that `read_predictions` takes.
-        iou_type: The shapes to compare: `bbox`, `segm` or `keypoints`.
-        protocol: `coco`, `voc`, `voc07` or `lvis`. The other options default to its own.
+        iou_type: The shapes to compare: `bbox`, `segm`, `keypoints`, or `obb` for rotated boxes.
+        protocol: `coco`, `voc`, `voc07`, `lvis` or `dota`. The other options default to its own.
         iou_thresholds: The overlaps at which to match.
         max_detections: The caps on detections, such as `(1, 10, 300)`; or only the largest.
         area_ranges: Size bands by name, in square pixels: `{"tiny": (0, 16**2)}`.

@@ -5,11 +5,11 @@ from typing import Any
 
 from ..arguments import arguments_for, checks_arguments
 from ..data import Truth
-from ..data.boxes import check_box_format
 from ..engine.options import AreaRanges, differing_options, make_protocol
 from ..errors import InputError, quote
 from ..inputs.batches.distributed import gather, rank
 from ..inputs.batches.reading import read_batch
+from ..inputs.batches.rotated import check_any_format
 from ..inputs.batches.rows import Batch
 from ..inputs.batches.sampling import Sampling, check_dataset_size
 from ..inputs.files.names import ClassMapSource, NamesSource, read_class_map, read_names
@@ -60,7 +60,7 @@ class Evaluator:
         area_ranges: AreaRanges | None = None,
         keypoint_sigmas: Sequence[float] | None = None,
     ) -> None:
-        check_box_format(box_format)
+        check_any_format(box_format)
         check_dataset_size(dataset_size)
         names = None if isinstance(truth, Truth) else class_names
         self._scorer = BatchScorer(
@@ -78,8 +78,9 @@ class Evaluator:
 
         The dicts have `boxes` and `labels`, and predictions also `scores`. Optional keys are
         `image_id`, `file_name`, and for targets `iscrowd`, `area`, `difficult` and `fields`. Other
-        IoU types take `masks` `(N, H, W)` or `keypoints` `(N, K, 3)`, and can do without `boxes`.
-        Values are lists, arrays, or tensors of any type on any device.
+        IoU types take `masks` `(N, H, W)`, `keypoints` `(N, K, 3)` or `obb`, and can do without
+        `boxes`. `obb` is `(N, 5)` centre x, centre y, width, height and radians clockwise, or
+        `(N, 4, 2)` corners. Values are lists, arrays, or tensors of any type on any device.
 
         Ultralytics' `Results` and supervision's `Detections` can take the place of a dict.
         """

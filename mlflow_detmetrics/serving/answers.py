@@ -40,7 +40,7 @@ def as_batch(rows: Iterable[Any], class_names: Mapping[int, str]) -> list[dict[s
             names |= {int(key): f"label {key}" for key in row["labels"] if key not in names}
         names |= names_in(row)
         found = {key: values for key, values in row.items() if key != "names"}
-        for key in found.keys() & {"boxes", "scores", "labels", "keypoints"}:
+        for key in found.keys() & {"boxes", "scores", "labels", "keypoints", "obb"}:
             found[key] = np.asarray(found[key])
         batch.append(found | {"box_format": "xyxy", "class_names": names})
     return batch

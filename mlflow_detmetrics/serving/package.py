@@ -48,6 +48,7 @@ _OUTPUTS = {
     "names": Array(DataType.string),
     "masks": Array(_RUN_LENGTHS),
     "keypoints": Array(Array(Array(DataType.double))),
+    "obb": Array(Array(Array(DataType.double))),
 }
 
 

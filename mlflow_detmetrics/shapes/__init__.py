@@ -1,4 +1,4 @@
-"""One object for each kind of shape: boxes, masks and poses."""
+"""One object for each kind of shape: boxes, masks, poses and rotated boxes."""
 
 from functools import partial
 from typing import Any
@@ -14,11 +14,12 @@ from .box import BoxKind
 from .mask.kind import MaskKind
 from .outlines import Outlines
 from .pose.kind import PoseKind
+from .rotated.kind import RotatedKind
 
 __all__ = ["Outlines", "Overlap", "OverlapRules", "ShapeKind"]
 
-BOXES, MASKS, POSES = BoxKind(), MaskKind(), PoseKind()
-SHAPE_KINDS: dict[str, ShapeKind] = {kind.name: kind for kind in (BOXES, MASKS, POSES)}
+BOXES, MASKS, POSES, ROTATED = BoxKind(), MaskKind(), PoseKind(), RotatedKind()
+SHAPE_KINDS: dict[str, ShapeKind] = {kind.name: kind for kind in (BOXES, MASKS, POSES, ROTATED)}
 
 
 def shape_kind(iou_type: str) -> ShapeKind:
@@ -28,7 +29,7 @@ def shape_kind(iou_type: str) -> ShapeKind:
 
 
 def read_shapes(annotations: Annotations, images: Images, image: IntArray) -> dict[str, Any]:
-    """The `boxes` and `shapes` of `Instances`. A row without a box gets that around its shape.
+    """Those fields of `Instances`. A row without a box gets that around its shape.
 
     Shapes are decoded on first use, which the scoring of boxes never gets to.
     """
@@ -36,10 +37,11 @@ def read_shapes(annotations: Annotations, images: Images, image: IntArray) -> di
     others = (kind for kind in SHAPE_KINDS.values() if not kind.scores_the_box)
     kinds = [kind for kind in others if getattr(annotations, kind.key) is not None]
     shapes = {kind.key: Deferred(partial(kind.build, annotations, images, image)) for kind in kinds}
-    if annotations.boxless is not None and annotations.boxless.any():
-        if not kinds:
-            raise annotations.refuse(int(annotations.boxless.argmax()), "`bbox` is missing.")
-        column, are_objects = shapes[kinds[0].key].value, annotations.scores is None
-        around = kinds[0].boxes_around(column, are_objects=are_objects)
-        boxes = np.where(annotations.boxless, around, boxes)
-    return {"boxes": boxes, "shapes": shapes}
+    if annotations.boxless is None or not annotations.boxless.any():
+        return {"boxes": boxes, "shapes": shapes}
+    if not kinds:
+        raise annotations.refuse(int(annotations.boxless.argmax()), "`bbox` is missing.")
+    own = max(kinds, key=lambda kind: kind.replaces_the_box)
+    around = own.boxes_around(shapes[own.key].value, are_objects=annotations.scores is None)
+    boxes = np.where(annotations.boxless, around, boxes)
+    return {"boxes": boxes, "shapes": shapes, "has_upright_boxes": not own.replaces_the_box}

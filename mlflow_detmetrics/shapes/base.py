@@ -63,6 +63,7 @@ class ShapeKind(ABC):
         key: Of these shapes in a batch's dicts, and in `Annotations`.
         plural: What messages call them.
         scores_the_box: The shape is the row's box itself.
+        replaces_the_box: A detector predicts it in place of an upright box, and not beside one.
         is_raster: It is made of pixels, and so states the size of its canvas.
         scales_with_area: An object's `area` enters the overlap.
     """
@@ -72,6 +73,7 @@ class ShapeKind(ABC):
     plural: ClassVar[str]
     overlap_name: ClassVar[str] = "IoU"
     scores_the_box: ClassVar[bool] = False
+    replaces_the_box: ClassVar[bool] = False
     is_raster: ClassVar[bool] = False
     scales_with_area: ClassVar[bool] = False
 
@@ -89,8 +91,16 @@ class ShapeKind(ABC):
     def paired_lengths(self, first: Array, second: Array) -> tuple[list[Array], list[Array]]:
         """For two stacks, `(N,)` lengths that agree within a pixel where an image is a repeat."""
 
+    def blank(self, stacked: Array) -> BoolArray:
+        """`(N,)` the rows that look like padding, for where they have no box to tell by."""
+        return np.zeros(len(stacked), bool)
+
     def repair(self, stacked: Array) -> list[str]:
         """Make a diverged model's shapes harmless, in place, and say how many there were."""
+        return []
+
+    def repair_objects(self, stacked: Array) -> list[str]:
+        """Likewise for a loader's targets, where it is clear what was meant."""
         return []
 
     # As a column: an object whose `take(rows)` gives those rows, such as `Poses`.

@@ -13,6 +13,7 @@ from ..data.boxes import BOX_FORMATS, all_sound, sound, to_xywh
 from ..errors import InputError
 from .base import OverlapRules, ShapeKind, repair_note
 from .resizing import Resize
+from .rotated.angles import NAME_THE_ANGLE
 
 _COLUMNS = "x", "y", "width", "height"
 _ONE_MORE_PIXEL = np.array([[0], [0], [1], [1]])
@@ -28,7 +29,7 @@ class BoxKind(ShapeKind):
         try:
             return stack_rows(images, name, (4,))
         except RowShapeError as error:
-            cure = " Rotated boxes cannot be scored." if error.found[-1:] == (5,) else ""
+            cure = f" {NAME_THE_ANGLE}" if error.found[-1:] == (5,) else ""
             raise InputError(f"{error}{cure}") from None
 
     def to_original(self, shapes: Any, resize: Resize) -> FloatArray:
@@ -55,6 +56,11 @@ class BoxKind(ShapeKind):
         return boxes
 
     def of(self, instances: Instances) -> FloatArray:
+        if not instances.has_upright_boxes:
+            raise InputError(
+                f"Rotated boxes are not scored as upright ones, and there are some in "
+                f"{instances.origin}. Pass iou_type='obb' (--iou-type obb)."
+            )
         return instances.boxes
 
     def boxes_around(self, column: FloatArray, *, are_objects: bool) -> FloatArray:
@@ -70,13 +76,22 @@ class BoxKind(ShapeKind):
         return {"area": instances.box_areas.tolist()}
 
     def overlap(self, truth: Truth, predictions: Predictions, rules: OverlapRules) -> "BoxOverlap":
-        found, wanted = predictions.boxes, truth.boxes
+        found, wanted = self.of(predictions), self.of(truth)
         if rules.inclusive:
             found, wanted = found + _ONE_MORE_PIXEL, wanted + _ONE_MORE_PIXEL
         return BoxOverlap(found, wanted, rules.crowd)
 
     def object_areas(self, truth: Truth) -> FloatArray:
         return truth.area
+
+    def notes(self, truth: Truth, wanted: BoolArray) -> list[str]:
+        """YOLO writes a rotated box as it does a polygon."""
+        if truth.format != "yolo" or "obb" not in truth.shapes:
+            return []
+        return [
+            f"Every polygon of {truth.origin} has four corners, and was scored as the upright box "
+            "around it. If they are rotated boxes, pass iou_type='obb' (--iou-type obb)."
+        ]
 
 
 @dataclass(frozen=True)

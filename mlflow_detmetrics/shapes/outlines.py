@@ -42,5 +42,9 @@ class Outlines(NamedTuple):
 def box_table(boxes: FloatArray) -> tuple[FloatArray, BoolArray, BoolArray]:
     """The arguments of `Outlines.of_table` for a ring around each of `(4, N)` boxes."""
     x, y, width, height = boxes[..., None]
-    corners = np.stack([x + width * (0, 1, 1, 0, 0), y + height * (0, 0, 1, 1, 0)], axis=-1)
-    return corners, np.arange(5) == 0, np.ones(corners.shape[:2], bool)
+    return ring_table(np.stack([x + width * (0, 1, 1, 0), y + height * (0, 0, 1, 1)], axis=-1))
+
+
+def ring_table(corners: FloatArray) -> tuple[FloatArray, BoolArray, BoolArray]:
+    """Likewise, through `(N, 4, 2)` corners."""
+    return corners[:, [0, 1, 2, 3, 0]], np.arange(5) == 0, np.ones((len(corners), 5), bool)

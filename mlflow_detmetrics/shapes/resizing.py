@@ -31,6 +31,9 @@ class Resize:
 
     def points(self, points: Any) -> FloatArray:
         """`(..., 2)`."""
+        return self.unclipped(points)
+
+    def unclipped(self, points: Any) -> FloatArray:
         return to_numpy(points) * self.gain
 
     def areas(self, areas: Any) -> FloatArray:
@@ -67,7 +70,10 @@ class Letterbox(Resize):
 
     def points(self, points: Any) -> FloatArray:
         """They are clipped to the image."""
-        return super().points(to_numpy(points) - self.margin).clip(0, self.original)
+        return self.unclipped(points).clip(0, self.original)
+
+    def unclipped(self, points: Any) -> FloatArray:
+        return super().unclipped(to_numpy(points) - self.margin)
 
     def masks(self, masks: Any) -> Iterator[Any]:
         """Run lengths, from `(N, H, W)` bitmaps that cover the canvas at any resolution.

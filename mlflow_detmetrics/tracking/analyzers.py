@@ -7,6 +7,7 @@ from typing import Any
 
 import mlflow_detmetrics as dm
 
+from ..analysis.froc import FIGURES
 from ..analysis.images import per_image
 from ..analysis.operating_point import OperatingPoint
 from ..data.file_names import base_name
@@ -96,6 +97,14 @@ def calibration_error(review: Review, final: bool) -> Findings | None:
         return None
     figures = {"calibration": lambda: dm.plot_calibration(bins)}
     return Findings(scalars={"calibration_error": bins.error}, figures=figures)
+
+
+@analyzer
+def false_alarms_per_image(review: Review, final: bool) -> Findings | None:
+    if not final:
+        return None
+    scalars: dict[str, float | None] = {name: getattr(review.froc, name) for name in FIGURES}
+    return Findings(scalars=scalars, figures={"froc": lambda: dm.plot_froc(review.froc)})
 
 
 @analyzer

@@ -12,6 +12,7 @@ from typing import Any
 from mlflow import get_active_model_id
 
 from .. import __version__
+from ..analysis.froc import FIGURES
 from ..hooks import each_call
 from ..report.review import Review
 from ..scoring.result import Result
@@ -85,7 +86,7 @@ class LoggedEvaluation:
             tags["model"] = self.result.model.name.encode(errors="replace").decode()
         folder = self.options.photos or truth.photos
         photos = os.fsencode(Path(folder).expanduser().absolute()) if folder else b""
-        is_aside = not self.keys_of_others.isdisjoint(self.metrics())
+        is_aside = any(f"{self.prefix}/{k}" in self.keys_of_others for k in (*metrics, *FIGURES))
         return Numbers(metrics=metrics, tags=tags, photos=photos, is_aside=is_aside, **self._linked)
 
     def metrics(self) -> dict[str, float]:

@@ -90,11 +90,11 @@ def test_loaded_predictions_in_place_of_the_truth():
         dm.evaluate([a_detection()], TRUTH)
 
 
-def test_boxes_rotated_in_cvat_are_refused():
+def test_boxes_rotated_in_cvat_are_not_scored_as_upright():
     upright = [{"rotation": 0.0}, {"rotation": "left"}, {"occluded": True}, ["red"], None]
     assert len(dm.read_truth(a_truth([an_object(attributes=each) for each in upright]))) == 5
-    with pytest.raises(dm.InputError, match=r"entry 1 .*30\.5 degrees\. Rotated boxes"):
-        dm.read_truth(a_truth([an_object(), an_object(attributes={"rotation": 30.5})]))
+    with pytest.raises(dm.InputError, match=r"Rotated boxes.*iou_type='obb'"):
+        dm.evaluate(a_truth([an_object(), an_object(attributes={"rotation": 30.5})]), [])
 
 
 @pytest.mark.parametrize("spell", [str, float], ids=["text", "float"])

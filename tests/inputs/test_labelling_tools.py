@@ -213,14 +213,17 @@ def test_lines_and_points_are_left_out_with_a_note():
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        (cvat({"a": [cvat_box("cat", (1, 2, 3, 4), rotation=30)]}), "line 3: .*30 degrees"),
+        (cvat({"a": [cvat_box("cat", (1, 2, 3, 4), rotation="left")]}), "line 3: the rotation"),
         (cvat({"a": [cvat_box("cat", (9, 2, -3, 4))]}), r"\[9.0, 2.0, 6.0, 6.0\]"),
         ({"annotations.xml": "<annotations><track/></annotations>"}, "CVAT for video"),
         (
             labelme({"a": [labelme_box("cat", (1, 2, 3, 4), shape_type="rotation")]}),
-            "shape 0: .*Rotated",
+            "shape 0: .*Give 4 or more",
         ),
-        (studio({"a": [studio_box("cat", (1, 2, 3, 4), rotation=180)]}), "entry 0: .*180 degrees"),
+        (
+            studio({"a": [studio_box("cat", (1, 2, 3, 4), rotation="left")]}),
+            "entry 0: the rotation",
+        ),
         (studio({"a": [region("brushlabels", brushlabels=["cat"], rle=[0])]}), "Export COCO"),
         (
             studio({"a": [region("newlabels", newlabels=["cat"], x=1)]}),

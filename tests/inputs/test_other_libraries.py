@@ -41,7 +41,7 @@ def test_results_join_a_truth_without_names_by_their_stems():
         ([a_result("image0.jpg")], "names no photo"),
         ([a_result("clip.mp4")], "names no photo"),
         ([a_result("x/a.jpg"), a_result("y/a.jpg")], "both about"),
-        ([results.Results(PHOTO, "a.jpg", {}, obb=torch.zeros(0, 7))], "Rotated"),
+        ([results.Results(PHOTO, "a.jpg", {}, probs=torch.ones(2))], "have no boxes"),
     ],
 )
 def test_results_that_cannot_be_placed_are_refused(found, message):

@@ -60,7 +60,7 @@ def test_boxes_that_state_their_format_are_read_in_it(box_format):
     images = [(found | {"boxes": a}, wanted | {"boxes": b}) for a in boxes for b in boxes]
     assert scored(images, batch=2, box_format=box_format).summary["mAP"] == 1
     turned = tensors.BoundingBoxes([[5, 20, 40, 40, 9.0]], format="XYWHR", canvas_size=(99, 99))
-    with pytest.raises(dm.InputError, match=r"XYWHR\. Rotated"):
+    with pytest.raises(dm.InputError, match="Rotated boxes need iou_type='obb'"):
         scored([(found, wanted | {"boxes": turned})])
 
 

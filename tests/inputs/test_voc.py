@@ -61,7 +61,7 @@ def test_an_untidy_data_set_root(tmp_path):
     [
         ('<!DOCTYPE a [<!ENTITY x "cat">]>' + xml(an_object("&x;")), "declares entities"),
         (xml("<a>" * 100_000), "deeper than the limit of 32"),
-        (xml(an_object(extra="<robndbox/>")), "line 2: .*Rotated boxes"),
+        (xml(an_object(extra="<robndbox/>")), "line 2: .*no <cx>"),
         (xml(an_object(), an_object(box=(5, 5, -1, 1))), "a.xml, line 3: .*above its maximum"),
         (xml(an_object().replace(">1<", ">1,5<")), "line 2: '1,5' stands where a number"),
         (xml(an_object("")), "has no <name>"),
@@ -138,10 +138,10 @@ def cvat_rotation(degrees):
     return xml(an_object(extra=f"<attributes>{attribute}</attributes>"))
 
 
-def test_boxes_rotated_in_cvat_are_refused(tmp_path):
+def test_boxes_rotated_in_cvat_are_not_scored_as_upright(tmp_path):
     assert len(dm.read_truth(write(tmp_path, {"a.xml": cvat_rotation(0.0)}))) == 1
-    with pytest.raises(dm.InputError, match=r"line 2: .*30\.5 degrees\. Rotated boxes"):
-        dm.read_truth(write(tmp_path, {"a.xml": cvat_rotation(30.5)}))
+    with pytest.raises(dm.InputError, match=r"Rotated boxes.*iou_type='obb'"):
+        dm.evaluate(write(tmp_path, {"a.xml": cvat_rotation(30.5)}), [])
 
 
 def test_the_command_line_passes_over_a_label_map(tmp_path, monkeypatch):

@@ -70,8 +70,8 @@ def test_saved_labels(runs, tmp_path, task):
 
 
 def test_saved_rotated_boxes(runs, tmp_path):
-    with pytest.raises(dm.InputError, match="rotated boxes, which cannot be scored"):
-        dm.read_predictions(runs / "rotated", truth_for("bbox", tmp_path))
+    with pytest.raises(dm.InputError, match="iou_type='obb'"):
+        dm.evaluate(truth_for("bbox", tmp_path), runs / "rotated")
 
 
 def test_saved_json(runs, tmp_path):

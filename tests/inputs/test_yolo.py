@@ -133,7 +133,7 @@ def test_polygons_and_poses(tmp_path, line, yaml, options):
 @pytest.mark.parametrize(
     ("line", "yaml", "message"),
     [
-        ("0 .5 .1 .6 .3 .5 .5 .4 .3", "", "a.txt, line 1 .*rotated boxes"),
+        ("0 .5 .1 .6 .3 .5", "", "a.txt, line 1 .*rotated box is four corners"),
         (f"{BOX} 0.7", "", "neither a box nor a polygon"),
         ("0 50 50 20 20", "", "fractions of the photo's size"),
         ("0.5 .5 .5 .2 .2", "", "a whole number"),

@@ -338,10 +338,9 @@ def test_a_gate_on_masks_registers_with_the_numbers_of_whole_masks(project):
     assert judged(project.client, "masks") == (0, pytest.approx(masks, abs=1e-9))
 
 
-def test_rotated_boxes_are_declined_once(project):
-    (warning,) = project.warnings("rotated")
-    assert "'obb' is not logged" in warning
-    assert project.runs("rotated") == []
+def test_outlines_stand_for_rotated_boxes_where_ultralytics_takes_them_so(project):
+    assert steps(project, "rotated", "val/obb/mAP") == [0, 1]
+    assert project.warnings("rotated") == []
 
 
 @pytest.mark.parametrize("job", ["classify", "disabled"])

@@ -1,4 +1,4 @@
-"""Masks, keypoints, VOC and LVIS through everything that takes a result."""
+"""Masks, keypoints, rotated boxes, VOC and LVIS through everything that takes a result."""
 
 import io
 import json
@@ -17,6 +17,7 @@ from mlflow_detmetrics.shapes import MASKS
 from mlflow_detmetrics.shapes.mask import bitmaps
 from mlflow_detmetrics.tracking.evidence.packing import pack_evidence, unpack_evidence, with_step
 from tests.support.reference import as_rle, close_to
+from tests.support.rotated import quad_scene
 from tests.support.scenes import compressed, mask_scene, pose_scene, seeded_scene
 from tests.tracking.registry import some_weights
 
@@ -26,10 +27,11 @@ SIGMAS = [0.05, 0.1, 0.2, 0.1]
 OPTIONS = {
     "segm": {"iou_type": "segm"},
     "keypoints": {"iou_type": "keypoints", "keypoint_sigmas": SIGMAS},
+    "obb": {"iou_type": "obb"},
     "voc": {"protocol": "voc"},
     "lvis": {"protocol": "lvis"},
 }
-KEYS = {"segm": "mAR_10", "keypoints": "mAR_50", "voc": "mAP", "lvis": "mAP_rare"}
+KEYS = {"segm": "mAR_10", "keypoints": "mAR_50", "obb": "mAP_75", "voc": "mAP", "lvis": "mAP_rare"}
 each_kind = pytest.mark.parametrize("kind", OPTIONS)
 
 
@@ -37,6 +39,8 @@ def scene_of(kind):
     size = {"images": 6, "objects": 40, "detections": 90}
     if kind == "segm":
         return mask_scene(0, **size)
+    if kind == "obb":
+        return quad_scene(0, **size)
     if kind == "keypoints":
         return pose_scene(0, points=len(SIGMAS), **size)
     scene = seeded_scene(classes=range(1, 7), **size)
@@ -187,8 +191,8 @@ def test_a_result_is_printed_read_at_one_threshold_and_drawn(kind):
 @each_kind
 def test_pycocotools_checks_what_it_can(kind):
     for result in (score(kind), score(kind, predictions=[])):
-        if "protocol" in OPTIONS[kind]:
-            with pytest.raises(dm.InputError, match=kind):
+        if kind not in ("segm", "keypoints"):
+            with pytest.raises(dm.InputError, match=kind.replace("obb", "rotated boxes")):
                 dm.crosscheck(result)
         else:
             assert dm.crosscheck(result) <= 1e-12
@@ -265,7 +269,7 @@ POSE = [20, 20, 2, 30, 20, 2, 20, 30, 1, 0, 0, 0]
 
 def small_truth():
     common = {"image_id": 1, "category_id": 1, "area": 1600}
-    shapes = {"segmentation": LOWER, "keypoints": POSE}
+    shapes = {"segmentation": LOWER, "keypoints": POSE, "obb": [30, 30, 40, 10, 0.5]}
     return {
         "images": [{"id": 1, "width": 99, "height": 99, "neg_category_ids": [2]}],
         "categories": [{"id": key, "name": f"c{key}", "frequency": "r"} for key in (1, 2)],
@@ -284,6 +288,7 @@ def small_truth():
         ("keypoints", "annotations", {"keypoints": [20, 20, 0, *POSE[3:]]}, "keypoints of"),
         ("keypoints", "annotations", {"num_keypoints": 0}, "keypoints of"),
         ("keypoints", "annotations", {"area": None}, "areas of"),
+        ("obb", "annotations", {"obb": [30, 30, 40, 10, -0.5]}, "rotated boxes of"),
         ("voc", "annotations", {"difficult": 0}, "difficult flags of 1 object"),
         ("lvis", "images", {"neg_category_ids": []}, "absent or partly labelled"),
         ("lvis", "images", {"not_exhaustive_category_ids": [1]}, "absent or partly labelled"),
@@ -313,6 +318,7 @@ def test_another_order_and_rounding_leave_the_truth_the_same(kind):
     other["annotations"].reverse()
     other["annotations"][0] |= {
         "segmentation": as_rle(np.add(LOWER, 0.4).tolist(), 99, 99),
+        "obb": [30.2, 30, 10, 40, 0.5 + np.pi / 2],
         "keypoints": [20.4, 19.6, 1, *POSE[3:9], 77, 77, 0],
     }
     comparison = dm.compare(score(kind, small_truth(), []), score(kind, other, []), resamples=1)

@@ -69,6 +69,8 @@ def join_shares(
         names=whole.model_names or whole.detections.names
     )
     notes += doubts + _repair(detections)
+    for kind, stacked in whole.objects.shapes.items() if whole.objects else ():
+        notes += kind.repair_objects(stacked)
     return Epoch(
         images=images,
         detections=_annotations(detections, images, "the predictions"),

@@ -22,6 +22,8 @@ def without_padding_rows(rows: Rows, classes: Collection[Id]) -> tuple[Rows, lis
         is_padding &= ~np.isin(labels, [key for key in classes if isinstance(key, int)])
     unscored = np.arange(len(labels)) if scores is None else np.flatnonzero(scores <= 0)
     is_blank = blank(rows.columns["boxes"][unscored]) & ~rows.columns["boxless"][unscored]
+    for kind, stacked in rows.shapes.items():
+        is_blank |= kind.blank(stacked[unscored])
     is_padding[unscored[is_blank]] = True
     if not is_padding.any():
         return rows, []

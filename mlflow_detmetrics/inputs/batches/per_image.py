@@ -7,23 +7,21 @@ from typing import Any
 from ...data.boxes import BOX_FORMATS
 from ...data.file_names import PHOTO_SUFFIXES, has_suffix
 from ...errors import InputError, quote
+from ...shapes import ROTATED
 from ...shapes.resizing import Letterbox
+from .rotated import with_rotated_boxes
 
 PerImage = Sequence[Mapping[str, Any]]
 
-_ROTATED = "Rotated boxes cannot be scored."
 _MADE_UP_NAME = re.compile(r"image\d+\.jpg")  # Ultralytics counts these anew in each batch.
 
 
-def as_dicts(images: Any, role: str) -> PerImage:
+def as_dicts(images: Any, role: str, box_format: str = "") -> PerImage:
     """A dict for each of `images`, which are the `predictions` or the `targets`."""
     if is_results(images) or _is_detections(images):
         images = [images]
-    if isinstance(images, Sequence):
-        if all(type(image) is dict for image in images):
-            return images
-        if all(map(is_image, images)):
-            return list(map(_as_dict, images))
+    if isinstance(images, Sequence) and all(map(is_image, images)):
+        return [with_rotated_boxes(_as_dict(image), box_format) for image in images]
     raise InputError(
         f"{role} must be a list with one dict per image, or Ultralytics' Results or supervision's "
         f"Detections, not {quote(images)}."
@@ -31,7 +29,7 @@ def as_dicts(images: Any, role: str) -> PerImage:
 
 
 def is_image(value: Any) -> bool:
-    return isinstance(value, Mapping) or is_results(value) or _is_detections(value)
+    return isinstance(value, dict | Mapping) or is_results(value) or _is_detections(value)
 
 
 def is_results(value: Any) -> bool:
@@ -44,23 +42,20 @@ def stated_format(image: Mapping[str, Any], otherwise: str) -> str:
     if (stated := getattr(image.get("boxes"), "format", None)) is None:
         stated = image.get("box_format")
         return stated if isinstance(stated, str) and stated in BOX_FORMATS else otherwise
-    if (name := str(getattr(stated, "name", stated)).lower()) not in BOX_FORMATS:
-        raise InputError(f"The boxes have the format {name.upper()}. {_ROTATED}")
-    return name
+    return str(getattr(stated, "name", stated)).lower()
 
 
 def from_results(results: Any) -> dict[str, Any]:
     """Ultralytics gives boxes and poses in the original image, and masks on its own canvas."""
-    if (boxes := results.boxes) is None:
-        problem = _ROTATED if results.obb is not None else "Give those of a detector."
-        raise InputError(f"The Results for {quote(results.path)} have no upright boxes. {problem}")
-    image = {
-        "boxes": boxes.xyxy,
-        "box_format": "xyxy",
-        "scores": boxes.conf,
-        "labels": boxes.cls,
-        "class_names": results.names,
-    }
+    if (boxes := results.boxes if results.obb is None else results.obb) is None:
+        raise InputError(
+            f"The Results for {quote(results.path)} have no boxes. Give those of a detector."
+        )
+    image = {"scores": boxes.conf, "labels": boxes.cls, "class_names": results.names}
+    if results.obb is None:
+        image |= {"boxes": boxes.xyxy, "box_format": "xyxy"}
+    else:
+        image["obb"] = ROTATED.stack([boxes.xywhr], "The Results")[0]
     path = str(results.path or "")
     if has_suffix(path, PHOTO_SUFFIXES) and not _MADE_UP_NAME.fullmatch(path):
         image["file_name"] = path
@@ -74,11 +69,10 @@ def from_results(results: Any) -> dict[str, Any]:
 
 
 def _from_detections(detections: Any) -> dict[str, Any]:
-    if "xyxyxyxy" in detections.data:
-        raise InputError(f"The Detections have four corners for each box. {_ROTATED}")
     metadata = getattr(detections, "metadata", {})
     image = {
-        "boxes": detections.xyxy,
+        "boxes": None if "xyxyxyxy" in detections.data else detections.xyxy,
+        "obb": detections.data.get("xyxyxyxy"),
         "box_format": "xyxy",
         "scores": detections.confidence,
         "labels": detections.class_id,
@@ -87,12 +81,12 @@ def _from_detections(detections: Any) -> dict[str, Any]:
         **{key: metadata.get(key) for key in ("image_id", "file_name")},
     }
     if not len(detections):
-        image |= {"scores": [], "labels": [], "masks": []}
+        image |= {"scores": [], "labels": [], "masks": [], "obb": []}
     return {key: value for key, value in image.items() if value is not None}
 
 
 def _as_dict(image: Any) -> Mapping[str, Any]:
-    if isinstance(image, Mapping):
+    if isinstance(image, dict | Mapping):
         return image
     return from_results(image) if is_results(image) else _from_detections(image)
 

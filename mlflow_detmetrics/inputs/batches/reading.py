@@ -12,9 +12,10 @@ from ...data import Id, as_id
 from ...data.catalog import sliceable
 from ...data.file_names import stem
 from ...errors import InputError, examples, quote
-from ...shapes import BOXES, ShapeKind
+from ...shapes import BOXES, SHAPE_KINDS, ShapeKind
 from ..joining.class_names import names_by_id
 from .per_image import PerImage, as_dicts, stated_format
+from .rotated import upright_format
 from .rows import Batch, Rows, concatenate_rows, merged_names
 
 _Reader = Callable[[Sequence[Any], str], tuple[Array, list[int]]]
@@ -30,8 +31,9 @@ def read_batch(
     """
     if targets is None and not has_truth:
         raise InputError("Scoring needs the targets too, unless truth= is given.")
-    predictions = as_dicts(predictions, "predictions")
-    targets = None if targets is None else as_dicts(targets, "targets")
+    predictions = as_dicts(predictions, "predictions", box_format)
+    targets = None if targets is None else as_dicts(targets, "targets", box_format)
+    box_format = upright_format(box_format)
     _check_pairs(predictions, targets)
     if not len(predictions):
         return None
@@ -106,7 +108,10 @@ def _column(
     """The values of `key` on all images, and their counts."""
     if lacking := [at for at, image in enumerate(images) if key not in image]:
         found = examples(images[lacking[0]], 10) or "nothing"
-        raise InputError(f"{role}[{lacking[0]}] has no {key!r}. It has {found}.")
+        kinds = (kind for kind in SHAPE_KINDS.values() if kind.key in images[lacking[0]])
+        cures = [f" {k.plural.capitalize()} need iou_type={k.name!r}." for k in kinds if k != BOXES]
+        cure = "".join(cures[-1:]) if key == BOXES.key else ""
+        raise InputError(f"{role}[{lacking[0]}] has no {key!r}. It has {found}.{cure}")
     column, counts = read([image[key] for image in images], f"{key!r} of the {role}")
     if expected is not None and counts != expected:
         at = int(np.argmax(np.not_equal(counts, expected)))

@@ -14,6 +14,7 @@ from ...data.ids import id_column
 from ...errors import InputError, counted, examples, quote
 from ...shapes.mask.bitmaps import encode_window
 from ...shapes.mask.polygons import encode_polygon, finite_numbers
+from ...shapes.rotated.angles import turned_about, upright_corners
 from ..joining.class_names import names_by_id
 from ..request import ReadRequest
 from .names import class_columns
@@ -29,6 +30,7 @@ class Shape(NamedTuple):
         corners: Of the box around it: left, top, right and bottom.
         polygon: `(K, 2)`, where it has an outline.
         bitmap: Makes its pixels within `corners`, where it is painted.
+        is_turned: It is a rotated box.
         group: Outlines and bitmaps of one group and label are parts of one object.
     """
 
@@ -39,6 +41,7 @@ class Shape(NamedTuple):
     bitmap: Callable[[], Array] | None = None
     group: Hashable = None
     is_box: bool = False
+    is_turned: bool = False
 
 
 def outline(points: Any, *, fewest: int = 3) -> dict[str, Any]:
@@ -55,11 +58,18 @@ def ellipse(x: float, y: float, across: float, down: float) -> dict[str, Any]:
     return outline(np.column_stack([x + across * np.cos(_TURNS), y + down * np.sin(_TURNS)]))
 
 
-def refuse_turned(degrees: float, *, full_turn: int = 180) -> None:
-    if degrees % full_turn:
-        raise InputError(
-            f"the object is turned by {degrees:g} degrees. Rotated boxes cannot be scored."
-        )
+def turned(
+    geometry: dict[str, Any], degrees: float, pivot: Sequence[float] | None = None
+) -> dict[str, Any]:
+    """A box or an outline, turned clockwise about its centre or the `pivot`."""
+    if not degrees % (360 if pivot else 180):
+        return geometry
+    if "bitmap" in geometry:
+        raise InputError(f"the mask is turned by {degrees:g} degrees. Export it upright.")
+    corners = upright_corners(geometry["corners"])
+    about = np.array(pivot or corners.mean(axis=0))
+    polygon = turned_about(geometry.get("polygon", corners), about, degrees)
+    return geometry | outline(polygon) | {"is_turned": "is_box" in geometry}
 
 
 def refuse_as_predictions(origin: str, tool: str, request: ReadRequest) -> None:
@@ -90,6 +100,7 @@ def drawn(
             "COCO keypoints."
         )
     has_masks = any(not part.is_box for _, parts in objects for part in parts)
+    is_turned = np.array([parts[0].is_turned for _, parts in objects], bool)
     return Annotations(
         origin=origin,
         images=images,
@@ -97,6 +108,8 @@ def drawn(
         boxes=np.reshape([_around(parts) for _, parts in objects], (-1, 4)),
         box_format="xyxy",
         masks=partial(_masks, objects, images) if has_masks else None,
+        obb=partial(_quadrilaterals, objects),
+        boxless=is_turned,
         locate=[parts[0].place for _, parts in objects].__getitem__,
         notes=(f"Left out {left_out} of {origin}, as no objects.",) if passed_over else (),
         **class_columns(
@@ -119,6 +132,22 @@ def _around(parts: Sequence[Shape]) -> Sequence[float]:
         return parts[0].corners
     corners = np.array([part.corners for part in parts])
     return [*corners[:, :2].min(axis=0), *corners[:, 2:].max(axis=0)]
+
+
+def _quadrilaterals(objects: Sequence[tuple[int, list[Shape]]]) -> FloatArray:
+    corners = np.empty((len(objects), 4, 2))
+    for row, (_, parts) in enumerate(objects):
+        shape, *others = [part for part in parts if part.is_box] or parts
+        if shape.polygon is None and shape.is_box:
+            corners[row] = upright_corners(np.array(shape.corners))
+        elif others or shape.polygon is None or len(shape.polygon) != 4:
+            raise InputError(
+                f"{shape.place}: among rotated boxes, this is neither a box nor a polygon of four "
+                "corners. Draw it as one, or remove it."
+            )
+        else:
+            corners[row] = shape.polygon
+    return corners
 
 
 def _masks(

@@ -1,6 +1,6 @@
 """Reads COCO data sets and results: from JSON files, loaded objects, or a pycocotools `COCO`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from operator import iadd
@@ -18,9 +18,12 @@ from ...errors import InputError
 from ...hooks import built_in
 from ..files.documents import convert, decode
 from ..request import ReadRequest
-from .coco_dialects import image_keys, refuse_rotated, with_dialects
+from .coco_dialects import image_keys, with_dialects
+from .coco_rotated import has_five_numbers, with_angles_in_bbox
 from .coco_schema import (
     UNSET,
+    Angled,
+    AngledFile,
     Box,
     Category,
     Detection,
@@ -70,7 +73,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
     origin = source.name if is_file else f"the {request.role}"
     schema = truth_schema if is_truth else predictions_schema
     try:
-        document = decode(source, schema) if is_file else convert(source, schema(Any), origin)
+        document = _read(source, schema, origin)
     except InputError:
         refuse_other_json(source, origin, request)
         raise
@@ -81,7 +84,6 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
                 f"{origin} is a list, as predictions are. The truth comes first, and is an object "
                 "in COCO's format, with `images`, `annotations` and `categories`."
             )
-        refuse_rotated(document, origin)
         document = PredictionsFile(document)
 
     kind = Object if is_truth else Detection
@@ -92,7 +94,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         image_ids=image_keys(rows, None if document.images else request.truth),
         class_ids=rows["category_id"],
         boxes=rows["bbox"],
-        box_format=request.box_format or "xywh",
+        box_format=request.upright_format,
         scores=rows.get("score"),
         areas=rows.get("area"),
         crowd=rows.get("iscrowd"),
@@ -103,16 +105,23 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         images=_images(document.images, origin) if is_truth or document.images else None,
         classes=list(map(_class_info, document.categories)) if document.categories else None,
     )
-    return with_dialects(_with_whole_boxes(annotations), rows, request)
+    if has_five_numbers(annotations):
+        annotations = with_angles_in_bbox(annotations, rows["bbox_mode"], request.box_format)
+        _read(source, lambda _: AngledFile | list[Angled], origin)
+    else:
+        annotations = _with_whole_boxes(annotations)
+    return with_dialects(annotations, rows, request)
+
+
+def _read(source: Any, schema: Callable[[Any], Any], origin: str) -> Any:
+    is_file = isinstance(source, Path)
+    return decode(source, schema) if is_file else convert(source, schema(Any), origin)
 
 
 def _with_whole_boxes(annotations: Annotations) -> Annotations:
     """From the five columns of `Box` to four. A row has four numbers, or none."""
-    boxes, surplus = annotations.boxes[:, :4], annotations.boxes[:, 4]
+    boxes = annotations.boxes[:, :4]
     boxless = boxes[:, 3] == UNSET
-    if (too_long := surplus != UNSET).any():
-        problem = "`bbox` has more than four numbers. Rotated boxes cannot be scored."
-        raise annotations.refuse(int(too_long.argmax()), problem)
     if not boxless.any():
         return replace(annotations, boxes=boxes)
     if (too_short := boxless & (boxes[:, 0] != UNSET)).any():

@@ -11,9 +11,8 @@ from ...data.boxes import to_xywh
 from ...data.catalog import listed_classes, names_of
 from ...data.ids import IdColumn
 from ...errors import InputError, counted, quote
-from ..files.drawings import refuse_turned
 from ..request import ReadRequest
-from .coco_schema import Box
+from .coco_rotated import with_rotated_boxes
 
 # detectron2's BoxMode, by its number and its name.
 _BOX_MODES = {"0": "xyxy", "XYXY_ABS": "xyxy", "1": "xywh", "XYWH_ABS": "xywh"}
@@ -23,7 +22,9 @@ def with_dialects(
     annotations: Annotations, rows: Mapping[str, Any], request: ReadRequest
 ) -> Annotations:
     """`rows` holds the columns. One that no row has is empty."""
-    annotations = _in_stated_formats(annotations, rows["bbox_mode"])
+    if annotations.obb is None:
+        annotations = _in_stated_formats(annotations, rows["bbox_mode"])
+        annotations = with_rotated_boxes(annotations, rows, request.box_format)
     if request.truth is not None:
         return _with_row_names(annotations, rows["category_name"])
     _check_cvat(annotations, rows["attributes"], request)
@@ -77,13 +78,8 @@ def _with_row_names(annotations: Annotations, names: Sequence[Any]) -> Annotatio
 
 
 def _check_cvat(annotations: Annotations, attributes: Sequence[Any], request: ReadRequest) -> None:
-    """CVAT writes a rotated box as it was before it was turned, and every mask as a crowd."""
+    """CVAT writes every mask as a crowd."""
     marked = [(row, each) for row, each in enumerate(attributes) if isinstance(each, dict)]
-    for row, each in marked:
-        try:
-            refuse_turned(angle if isinstance(angle := each.get("rotation"), int | float) else 0)
-        except InputError as error:
-            raise annotations.refuse(row, str(error)) from None
     assert annotations.crowd is not None
     crowds = [row for row, each in marked if "occluded" in each and annotations.crowd[row]]
     if crowds and request.crowds is None:
@@ -116,9 +112,3 @@ def _refuse_equal_numbers(truth: Truth) -> None:
                 f"{truth.origin} has the images {quote(key)} and '{int(key)}', which Ultralytics "
                 "gives one id. Rename one of them, or give each prediction its `file_name`."
             )
-
-
-def refuse_rotated(rows: Sequence[Any], origin: str) -> None:
-    """Ultralytics writes a rotated box in a field of its own."""
-    if rows and rows[0].rbox is not None and rows[0].bbox in (None, Box()):
-        raise InputError(f"{origin}, entry 0 has an `rbox`. Rotated boxes cannot be scored.")

@@ -28,6 +28,7 @@ class Row(Struct, Generic[Shape], gc=False):
     bbox_mode: Any = None
     segmentation: Shape = _ABSENT
     keypoints: Shape = _ABSENT
+    obb: Shape = _ABSENT
 
 
 class Object(Row[Shape], gc=False, kw_only=True):
@@ -45,7 +46,17 @@ class Detection(Row[Shape], gc=False, kw_only=True):
     category_id: RawId | None = None
     category_name: str | int | None = None
     file_name: Any = None
-    rbox: Any = None
+    rbox: Shape = _ABSENT
+
+
+class Angled(Struct, gc=False):
+    """`Box` passes over a sixth number, so rows with a fifth are also held to this."""
+
+    bbox: tuple[float, float, float, float, float]
+
+
+class AngledFile(Struct):
+    annotations: list[Angled]
 
 
 class RunLengths(Struct, gc=False):

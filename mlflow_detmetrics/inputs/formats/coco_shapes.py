@@ -23,11 +23,15 @@ _UNREADABLE = msgspec.DecodeError, UnicodeError, RecursionError
 
 
 def deferred_masks(parts: list[Any], origin: str) -> Callable[[], Iterable[Any]] | None:
-    return None if _are_absent(parts) else partial(_masks, parts, origin)
+    return None if are_absent(parts) else partial(_masks, parts, origin)
 
 
 def deferred_keypoints(parts: list[Any], origin: str) -> Callable[[], Iterable[Any]] | None:
-    return None if _are_absent(parts) else partial(_keypoints, parts, origin)
+    return None if are_absent(parts) else partial(_keypoints, parts, origin)
+
+
+def decoded_rows(parts: list[Any], origin: str) -> list[Any]:
+    return list(_rows(parts, origin)) if _are_text(parts) else parts
 
 
 def _masks(parts: list[Any], origin: str) -> Iterable[Any]:
@@ -67,9 +71,7 @@ def _rows(parts: list[Any], origin: str) -> Iterator[Any]:
     try:
         yield from chain.from_iterable(_decoded(parts, Any))
     except _UNREADABLE as error:
-        raise InputError(
-            f"{origin} has a mask or keypoints that cannot be read: {error}."
-        ) from None
+        raise InputError(f"{origin} has a shape that cannot be read: {error}.") from None
 
 
 def _decoded(parts: list[Raw | None], kind: Any) -> Iterator[list[Any]]:
@@ -82,7 +84,7 @@ def _are_text(parts: list[Any]) -> bool:
     return any(isinstance(part, Raw) for part in parts)
 
 
-def _are_absent(parts: list[Any]) -> bool:
+def are_absent(parts: list[Any]) -> bool:
     """Many exporters write `[]` or `null` for the kinds of shape that they do not have."""
     given = (part for part in parts if part is not None)
     return all(isinstance(part, list | Raw) and part in _PLACEHOLDERS for part in given)

@@ -17,7 +17,7 @@ from ...errors import InputError, examples, quote
 from ...hooks import built_in
 from ...shapes.mask.polygons import finite_numbers
 from ...shapes.mask.rle import checked_size
-from ..files.drawings import Shape, drawn, ellipse, outline, refuse_as_predictions, refuse_turned
+from ..files.drawings import Shape, drawn, ellipse, outline, refuse_as_predictions, turned
 from ..files.folders import identified
 from ..files.markup import read_xml
 from ..files.paths import MIB
@@ -97,10 +97,9 @@ def _shape(element: Element, place: str) -> Shape:
     try:
         if not (label := element.get("label", "").strip()):
             raise InputError(f"the {element.tag} has no label. Add it.")
-        if "rotation" in element.attrib:
-            refuse_turned(*_numbers(element, "rotation"))
+        (degrees,) = _numbers(element, "rotation") if "rotation" in element.attrib else (0,)
         group = None if element.get("group_id", "0") == "0" else element.get("group_id")
-        return Shape(place, label, group=group, **_GEOMETRY[element.tag](element))
+        return Shape(place, label, group=group, **turned(_GEOMETRY[element.tag](element), degrees))
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
 

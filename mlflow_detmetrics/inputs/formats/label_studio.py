@@ -18,7 +18,7 @@ from ...errors import InputError, counted, quote
 from ...hooks import built_in
 from ...shapes.mask.polygons import finite_numbers
 from ..files.documents import convert, decode, first_keys
-from ..files.drawings import Shape, drawn, ellipse, outline, refuse_as_predictions, refuse_turned
+from ..files.drawings import Shape, drawn, ellipse, outline, refuse_as_predictions, turned
 from ..files.folders import identified
 from ..request import ReadRequest
 
@@ -159,15 +159,14 @@ def _geometry(region: _Result) -> dict[str, Any]:
         return (percent * np.resize(scale, len(percent)) / 100).tolist()
 
     (degrees, *_) = finite_numbers([region.value.get("rotation") or 0], "rotation")
-    refuse_turned(degrees, full_turn=360)
     if region.kind == "rectangle":
         x, y, width, height = in_pixels("x", "y", "width", "height")
         corners = outline([x, y, x + width, y + height], fewest=2)["corners"]
-        return {"corners": corners, "is_box": True}
+        return turned({"corners": corners, "is_box": True}, degrees, pivot=(x, y))
     if region.kind == "polygon":
         return outline(outline(region.value.get("points"))["polygon"] * scale / 100)
     if region.kind == "ellipse":
-        return ellipse(*in_pixels("x", "y", "radiusX", "radiusY"))
+        return turned(ellipse(*in_pixels("x", "y", "radiusX", "radiusY")), degrees)
     raise InputError(
         f"a region is of the type {quote(region.type)}, which is not read. Export COCO."
     )

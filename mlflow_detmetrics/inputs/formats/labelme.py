@@ -91,6 +91,8 @@ def _geometry(shape: _Shape) -> dict[str, Any]:
         raise InputError("it has no label. Add one.")
     if shape.shape_type in (None, "polygon"):
         return outline(shape.points)
+    if shape.shape_type in ("oriented_rectangle", "rotation"):  # The second is X-AnyLabeling's.
+        return outline(shape.points, fewest=4) | {"is_box": True, "is_turned": True}
     left, top, right, bottom = corners = outline(shape.points, fewest=2)["corners"]
     if shape.shape_type == "rectangle":  # It can be drawn from any corner.
         return outline([left, top, right, top, right, bottom, left, bottom]) | {"is_box": True}
@@ -101,8 +103,8 @@ def _geometry(shape: _Shape) -> dict[str, Any]:
         corners = [int(left), int(top), int(right) + 1, int(bottom) + 1]
         return {"corners": corners, "bitmap": partial(_bitmap, shape.mask or "")}
     raise InputError(
-        f"its shape_type is {quote(shape.shape_type)}. Rectangles, polygons, circles and masks "
-        "are read. Rotated boxes cannot be scored."
+        f"its shape_type is {quote(shape.shape_type)}. Rectangles, upright or rotated, polygons, "
+        "circles and masks are read."
     )
 
 

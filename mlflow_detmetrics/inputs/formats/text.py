@@ -130,8 +130,8 @@ def _refuse_extra_numbers(lines: Lines, labels: list[str], known: Collection[str
         if label not in known and not is_likely_a_name:
             raise lines.refuse(
                 labels.index(label),
-                "it has a number too many. The truth has no scores, and rotated boxes cannot be "
-                f"scored. If {quote(label)} is a class, list it in `class_names`.",
+                "it has a number too many. The truth has no scores, and rotated boxes are read "
+                f"as YOLO or DOTA. If {quote(label)} is a class, list it in `class_names`.",
             )
 
 

@@ -13,7 +13,7 @@ from ...data.catalog import listed_classes
 from ...data.file_names import stem
 from ...errors import InputError, quote
 from ...hooks import built_in
-from ...shapes import BOXES, POSES
+from ...shapes import BOXES, POSES, ROTATED
 from ..batches.per_image import from_results, is_results
 from ..joining.class_names import names_by_id
 from ..request import ReadRequest
@@ -31,9 +31,14 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
     if request.truth is None:
         raise InputError("The truth is a model's Results. The truth comes first.")
     images = [_read_image(each, at) for at, each in enumerate(chain([first], stream))]
-    boxes, counts = BOXES.stack([image["boxes"] for image in images], "The Results")
+    kind = ROTATED if ROTATED.key in images[0] else BOXES
+    boxes, counts = kind.stack([image.get(kind.key, ()) for image in images], "The Results")
     labels, scores = (stack_rows([i[key] for i in images], key)[0] for key in ("labels", "scores"))
     poses, _ = POSES.stack([image.get("keypoints", ()) for image in images], "The Results")
+    if len(boxes) != len(scores):
+        raise InputError(
+            "The Results have both upright and rotated boxes. Give those of one model."
+        )
     names, image = [each["file_name"] for each in images], np.arange(len(images)).repeat(counts)
     annotations = Annotations(
         origin="the Results",
@@ -41,7 +46,9 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         images=[ImageInfo(*pair) for pair in enumerate(names)],
         class_ids=labels,
         classes=listed_classes(names_by_id(images[0]["class_names"])),
-        boxes=boxes,
+        boxes=boxes if kind == BOXES else np.zeros((len(boxes), 4)),
+        obb=None if kind == BOXES else boxes,
+        boxless=np.full(len(boxes), kind != BOXES),
         box_format="xyxy",
         scores=scores,
         masks=[mask for each in images for mask in each["masks"]] or None,

@@ -12,8 +12,8 @@ from ..files.lines import is_label_file
 from ..request import ReadRequest
 
 _WHAT_IS_READ = {
-    "truth": "COCO, YOLO, Pascal VOC, CVAT's XML, labelme's or Label Studio's JSON, or text files",
-    "predictions": "COCO's results, YOLO or text files, an (N, 7) array, a frame or Results",
+    "truth": "COCO, YOLO, Pascal VOC, DOTA, CVAT's XML, labelme's or Label Studio's JSON, or text",
+    "predictions": "COCO's results, YOLO, DOTA or text files, an (N, 7) array, a frame or Results",
 }
 _KEYS_OF_FORMATS = {
     "coordinates": "Create ML's JSON",

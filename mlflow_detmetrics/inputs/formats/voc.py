@@ -6,12 +6,20 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from ...arrays import BoolArray, FloatArray
 from ...data import Annotations
 from ...data.catalog import pixels
 from ...data.ids import id_column
 from ...errors import InputError, quote
 from ...hooks import built_in
-from ..files.drawings import refuse_as_predictions, refuse_turned
+from ...shapes.rotated.angles import (
+    ROTATED_FORMATS,
+    corners_of,
+    in_radians,
+    turned_about,
+    upright_corners,
+)
+from ..files.drawings import refuse_as_predictions
 from ..files.lines import Places, is_number
 from ..files.markup import read_xml
 from ..files.names import class_columns
@@ -22,20 +30,22 @@ from ..request import ReadRequest
 from .voc_files import voc_files
 
 _CORNERS = "xmin", "ymin", "xmax", "ymax"
+_ROTATED = "cx", "cy", "w", "h", "angle"  # roLabelImg turns clockwise, in radians.
 _FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
 
 
 class _Object(NamedTuple):
     line: int
     name: str
-    corners: list[str]
+    numbers: list[str]  # Two corners and CVAT's degrees, or those of a <robndbox>.
+    is_centred: bool
     difficult: bool
 
 
 @built_in
 def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
     # Labelling tools leave XML beside text labels, and only those have a choice of `box_format`.
-    is_for_us = request.is_for("voc", recognised=request.box_format in (None, "xyxy"))
+    is_for_us = request.is_for("voc", recognised=request.box_format not in ("xywh", "cxcywh"))
     found = voc_files(source, request) if isinstance(source, Path) and is_for_us else None
     if found is None:
         return None
@@ -45,7 +55,9 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
     by_file = [objects for _, objects in read]
     places = Places.of(found.files.values(), [[each.line for each in own] for own in by_file])
     objects = [each for objects in by_file for each in objects]
-    boxes = places.numbers([each.corners for each in objects]).reshape(-1, 4)
+    numbers = places.numbers([each.numbers for each in objects]).reshape(-1, 5)
+    is_centred = np.array([each.is_centred for each in objects], bool)
+    boxes = np.where(is_centred[:, None], 0, numbers[:, :4])
     if (inverted := (boxes[:, 2:] < boxes[:, :2]).any(axis=1)).any():
         row = int(inverted.argmax())
         raise InputError(
@@ -66,6 +78,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         image_ids=id_column([image.id for image in images], places.file),
         boxes=boxes,
         box_format="xyxy",
+        **_rotated(numbers, is_centred, origin_of(source), request.box_format),
         difficult=np.array([each.difficult for each in objects], bool),
         images=images,
         photos=photo_folder,
@@ -74,6 +87,20 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         notes=found.notes + notes,
         **class_columns([each.name for each in objects], names_by_id(request.class_names)),
     )
+
+
+def _rotated(
+    numbers: FloatArray, is_centred: BoolArray, origin: str, box_format: str | None
+) -> dict[str, Any]:
+    """The fields of `Annotations` for them. An upright box among them is one that is not turned."""
+    with np.errstate(invalid="ignore"):
+        corners = upright_corners(numbers[:, :4])
+        corners = turned_about(corners, corners.mean(axis=1, keepdims=True), numbers[:, 4:])
+        is_turned = is_centred | (numbers[:, 4] % 180 != 0)
+    centred = numbers[is_centred]
+    centred = in_radians(centred, box_format) if box_format in ROTATED_FORMATS else centred
+    corners[is_centred] = corners_of(centred, origin)
+    return {"obb": corners, "boxless": is_turned}
 
 
 def _read_file(path: str, file: Path) -> tuple[Sidecar, list[_Object]]:
@@ -96,28 +123,25 @@ def _read_file(path: str, file: Path) -> tuple[Sidecar, list[_Object]]:
 
 def _read_object(element: Element, line: int) -> _Object:
     """Only the object's own children count: a `part` has a name and a box too."""
-    _refuse_rotated(element)
-    boxes = element.findall("bndbox")
+    rotated = element.findall("robndbox")
+    boxes, keys = (rotated, _ROTATED) if rotated else (element.findall("bndbox"), _CORNERS)
     if len(boxes) != 1:
         raise InputError(f"the object has {len(boxes)} <bndbox> elements. Give it one.")
-    name, corners = _text(element, "name"), [_text(boxes[0], corner) for corner in _CORNERS]
-    if "" in (values := [name, *corners]):
-        raise InputError(f"the object has no <{('name', *_CORNERS)[values.index('')]}>. Add it.")
+    name, numbers = _text(element, "name"), [_text(boxes[0], key) for key in keys]
+    if "" in (values := [name, *numbers]):
+        raise InputError(f"the object has no <{('name', *keys)[values.index('')]}>. Add it.")
     difficult = _text(element, "difficult")
     if difficult.lower() not in _FLAGS:
         raise InputError(f"<difficult> is {quote(difficult)}. Give 0 or 1.")
-    return _Object(line, name, corners, _FLAGS[difficult.lower()])
+    numbers += [] if rotated else [_degrees(element)]
+    return _Object(line, name, numbers, bool(rotated), _FLAGS[difficult.lower()])
 
 
-def _refuse_rotated(element: Element) -> None:
-    """roLabelImg writes a box of its own kind, and CVAT the upright box with an attribute."""
-    if element.find("robndbox") is not None:
-        raise InputError("the object has a <robndbox>. Rotated boxes cannot be scored.")
-    if (attributes := element.find("attributes")) is None:
-        return
-    angle = _text(attributes, "attribute[name='rotation']/value")
-    if is_number(angle):
-        refuse_turned(float(angle))
+def _degrees(element: Element) -> str:
+    """CVAT writes the box as it was before it was turned, with an attribute."""
+    attributes = element.find("attributes")
+    angle = "" if attributes is None else _text(attributes, "attribute[name='rotation']/value")
+    return angle if is_number(angle) else "0"
 
 
 def _text(element: Element, path: str) -> str:

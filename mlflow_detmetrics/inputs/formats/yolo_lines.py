@@ -8,8 +8,9 @@ import numpy as np
 
 from ...arrays import BoolArray, FloatArray, IntArray, prefix_sums
 from ...data import Annotations, Truth
-from ...data.boxes import LARGEST_FRACTION
+from ...data.boxes import LARGEST_FRACTION, from_xywh
 from ...shapes import MASKS, POSES
+from ...shapes.rotated.angles import upright_corners
 from ..files.lines import Lines
 
 KeypointShape = tuple[int, int]  # Points, and numbers for each.
@@ -149,7 +150,7 @@ class YoloLines:
         hint = self._score_hint if len(self.scores) else truth_hint
         self.lines.refuse_any(
             self.widths % 2 == 1,
-            f"this is neither a box nor a polygon. {hint} Rotated boxes cannot be scored.",
+            f"this is neither a box nor a polygon. {hint} A rotated box is four corners.",
         )
         self._refuse_pixels(self.values, self.widths)
         points = self.values.reshape(-1, 2) * np.repeat(sizes, self.widths // 2, axis=0)
@@ -158,12 +159,14 @@ class YoloLines:
         if is_box.all():
             return replace(annotations, boxes=boxes)
         low, high = np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)
-        return replace(
-            annotations,
-            boxes=np.where(is_box[:, None], boxes, np.hstack([low, high - low])),
-            masks=partial(_polygons, points, starts),
-            notes=annotations.notes + self._quadrilateral_notes(points, annotations.origin),
-        )
+        boxes = np.where(is_box[:, None], boxes, np.hstack([low, high - low]))
+        annotations = replace(annotations, boxes=boxes, masks=partial(_polygons, points, starts))
+        if not (is_box | (self.widths == _QUADRILATERAL)).all():
+            return annotations
+        corners = upright_corners(from_xywh(boxes.T, "xyxy"))
+        corners[~is_box] = points[starts[~is_box, None] + np.arange(4)]
+        is_rotated = _are_tilted_rectangles(corners[~is_box])
+        return replace(annotations, obb=corners, boxless=~is_box if is_rotated else None)
 
     def _with_poses(
         self, annotations: Annotations, sizes: FloatArray, shape: KeypointShape
@@ -202,21 +205,13 @@ class YoloLines:
             "format='text' and `box_format`.",
         )
 
-    def _quadrilateral_notes(self, points: FloatArray, origin: str) -> tuple[str, ...]:
-        """Rotated boxes are written like polygons. Only tilted rectangles give them away."""
-        if self.common_width != _QUADRILATERAL:
-            return ()
-        a, b, c, d = points.reshape(-1, 4, 2).transpose(1, 0, 2)
-        diagonal, other = np.hypot(*(c - a).T), np.hypot(*(d - b).T)
-        is_rectangle = np.hypot(*(a + c - b - d).T) + np.abs(diagonal - other) <= diagonal / 100
-        is_tilted = np.abs(b - a).min(axis=1) > diagonal / 100
-        if is_rectangle.all():
-            self.lines.refuse_any(is_tilted, "these are rotated boxes, which cannot be scored.")
-            return ()
-        return (
-            f"Every line of {origin} has four corners, which were read as a polygon. If they are "
-            "rotated boxes, these are not the metrics of rotated boxes.",
-        )
+
+def _are_tilted_rectangles(corners: FloatArray) -> bool:
+    """Rotated boxes are written like polygons. Only their shape gives them away."""
+    a, b, c, d = corners.transpose(1, 0, 2)
+    diagonal, other = np.hypot(*(c - a).T), np.hypot(*(d - b).T)
+    is_rectangle = np.hypot(*(a + c - b - d).T) + np.abs(diagonal - other) <= diagonal / 100
+    return bool(is_rectangle.all() and (np.abs(b - a).min(axis=1) > diagonal / 100).any())
 
 
 def _numbers(lines: Lines) -> tuple[FloatArray, IntArray]:

@@ -8,7 +8,7 @@ import numpy as np
 from ...inputs.batches.per_image import PerImage, as_dicts, is_image
 from ...shapes import SHAPE_KINDS, ShapeKind
 
-_BOX_KEYS = {"boxes", "bboxes", "bbox", "gt_boxes", "gt_bboxes", "pred_boxes"}
+_BOX_KEYS = {"boxes", "bboxes", "bbox", "gt_boxes", "gt_bboxes", "pred_boxes", "obb"}
 _IMAGE_KEYS = "image", "images", "img", "imgs", "pixel_values", "inputs"
 
 

@@ -1,6 +1,7 @@
 """Takes shapes back to the original image, where targets have DETR's `orig_size` and `size`."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,6 +59,12 @@ class OriginalPixels:
             wanted = [_rasters(_marked(target), target, shape) for target in targets]
             return Detections(found, wanted, box_format)
         has_sizes = all("orig_size" in target for target in targets)
+        if has_sizes and not all(BOXES.key in image for image in (*predictions, *targets)):
+            found, wanted = (
+                list(map(partial(_boxless, shape), side, targets))
+                for side in (predictions, targets)
+            )
+            return Detections(found, wanted, box_format)
         if largest := _largest_coordinate(targets):
             self._are_fractions, self._knows_units = largest <= LARGEST_FRACTION, True
             self.lacks_sizes = self._are_fractions and not has_sizes
@@ -96,6 +103,13 @@ def _scaled(image: _Image, shape: ShapeKind, box_format: str, resize: Resize) ->
     boxes = to_xywh(rows if rows.size else rows.reshape(0, 4), stated_format(image, box_format)).T
     given = {**image, "boxes": boxes, "box_format": "xywh"}
     return given | {kind.key: kind.to_original(given[kind.key], resize) for kind in {BOXES, shape}}
+
+
+def _boxless(shape: ShapeKind, image: _Image, target: _Image) -> _Image:
+    """With no boxes to show the units, shapes are in the pixels of `size`."""
+    resize = _resize(target, otherwise=target["orig_size"])
+    kept = {key: value for key, value in image.items() if key != BOXES.key}
+    return kept | {shape.key: shape.to_original(image[shape.key], resize)}
 
 
 def _rasters(image: _Image, target: _Image, shape: ShapeKind) -> _Image:

@@ -139,7 +139,7 @@ def _record(
 
 def _obstacle(task: str, options: AutologOptions) -> str | None:
     if task not in SHAPES:
-        return "only upright boxes, instance masks and poses can be scored"
+        return "only boxes, instance masks and poses can be scored"
     if options.shape and options.shape not in SHAPES[task]:
         return f"it predicts nothing for iou_type {options.shape.name!r}. Leave that option out"
     return None

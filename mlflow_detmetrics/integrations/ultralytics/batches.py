@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...arrays import Array
+from ...arrays.tensors import to_numpy
 from ...data.file_names import short_names
 from ...engine.options import make_protocol
 from ...inputs.files.photos import common_folder
-from ...shapes import BOXES, MASKS, POSES, ShapeKind
+from ...shapes import BOXES, MASKS, POSES, ROTATED, ShapeKind
 from ...shapes.mask.polygons import encode_polygon
 from ...shapes.resizing import Letterbox
+from ...shapes.rotated.angles import corners_of, in_radians
 from ..wrapping import Method, wrap
 
 if TYPE_CHECKING:
@@ -26,18 +28,21 @@ SHAPES: dict[str, list[ShapeKind]] = {
     "detect": [BOXES],
     "segment": [BOXES, MASKS],
     "pose": [BOXES, POSES],
+    "obb": [ROTATED],
 }
 # From one image's output, on the canvas.
 _PREDICTED: dict[ShapeKind, Callable[[Any], Any]] = {
     BOXES: lambda found: found["bboxes"],
     MASKS: lambda found: found["masks"],
     POSES: lambda found: found["keypoints"][..., :2],
+    ROTATED: lambda found: corners_of(in_radians(to_numpy(found["bboxes"]), "cxcywh_rad_cw")),
 }
 # From one image's label, which is in fractions, and the image's width and height.
 _LABELLED: dict[ShapeKind, Callable[[Any, Any], Any]] = {
     BOXES: lambda label, size: _corners(label["bboxes"]) * np.tile(size, 2),
     MASKS: lambda label, size: [encode_polygon(p * size, size[::-1]) for p in label["segments"]],
     POSES: lambda label, size: label["keypoints"] * (*size, 1),
+    ROTATED: lambda label, size: [_four_corners(each * size) for each in label["segments"]],
 }
 
 
@@ -98,7 +103,7 @@ class Validation:
             labels = found["cls"] * 0 if arguments.single_cls else found["cls"]
             predictions.append({"scores": found["conf"], "labels": labels})
             targets.append({"labels": label["cls"].ravel(), "image_id": name, "file_name": name})
-            for kind in {BOXES, shape}:
+            for kind in {SHAPES[arguments.task][0], shape}:
                 shapes = kind.to_original(_PREDICTED[kind](found), box)
                 predictions[-1][kind.key] = list(shapes) if kind.is_raster else shapes
                 targets[-1][kind.key] = _LABELLED[kind](label, box.original)
@@ -123,6 +128,14 @@ def _letterboxes(batch: Any) -> Iterator[Letterbox]:
 def _corners(boxes: Array) -> Array:
     centres, sizes = np.hsplit(boxes.astype(np.float64), 2)
     return np.hstack([centres - sizes / 2, centres + sizes / 2])
+
+
+def _four_corners(polygon: Array) -> Array:
+    """Ultralytics also trains on longer outlines, as the smallest rectangle around each."""
+    import cv2
+
+    is_quadrilateral = len(polygon) == 4
+    return polygon if is_quadrilateral else cv2.boxPoints(cv2.minAreaRect(polygon.astype("f4")))
 
 
 def _unless_coco(sigmas: Array) -> list[float] | None:

@@ -10,6 +10,7 @@ from ... import __version__
 from ...analysis.comparison.changes import Changes
 from ...analysis.comparison.differences import Comparison
 from ...analysis.error_breakdown import ERROR_NAMES
+from ...analysis.froc import SENSITIVITY_POINTS, SHOWN_POINTS
 from ...arrays import FloatArray
 from ...data.file_names import without_location
 from ...display import cell
@@ -46,6 +47,7 @@ def report_page(review: Review, comparison: Comparison | None = None) -> str:
         error_names=ERROR_NAMES,
         curves=_mean_curves(result),
         reliability=_reliability(review),
+        false_alarms=_false_alarms(review),
         version=__version__,
         width=CHART_WIDTH,
         height=CHART_HEIGHT,
@@ -85,6 +87,20 @@ def _reliability(review: Review) -> dict[str, Any] | None:
         "line": _polyline(bins.mean_score, bins.precision),
         "dots": [dot for dot in dots if dot[2]],
         "most": int(bins.detections.max()),
+    }
+
+
+def _false_alarms(review: Review) -> dict[str, Any]:
+    """On a logarithmic axis, which spans the points that are shown."""
+
+    def across(points: FloatArray) -> FloatArray:
+        return np.log(points / SHOWN_POINTS[0]) / np.log(SHOWN_POINTS[-1] / SHOWN_POINTS[0])
+
+    dots = SENSITIVITY_POINTS, across(SENSITIVITY_POINTS), review.froc.recall_at(SENSITIVITY_POINTS)
+    return {
+        "ticks": SHOWN_POINTS[::100].round(2).tolist(),
+        "line": _polyline(across(SHOWN_POINTS), review.froc.recall_at(SHOWN_POINTS)),
+        "dots": list(zip(*(each.tolist() for each in dots), strict=True)),
     }
 
 

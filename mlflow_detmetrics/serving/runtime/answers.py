@@ -17,6 +17,10 @@ def answer(
     found: Any, size: tuple[int, int], threshold: float, class_names: Mapping[int, str]
 ) -> dict[str, list[Any]]:
     """The detections that reach `threshold`, highest score first. `size` is the image's."""
+    if isinstance(found, Mapping) and found.get("obb") is not None:
+        corners = _corners(found["obb"])
+        around = np.hstack([corners.min(axis=1), corners.max(axis=1)])
+        found = {"boxes": around, **found, "obb": corners}
     if not (isinstance(found, Mapping) and {"boxes", "scores", "labels"} <= found.keys()):
         given = f"the keys {list(found)}" if isinstance(found, Mapping) else type(found).__name__
         raise UnusableModelError(f"The detector returns {given}. {_NEEDED}")
@@ -30,7 +34,8 @@ def answer(
     ids = labels[kept].astype(np.int64).tolist()
     row = {"boxes": boxes[kept].tolist(), "scores": scores[kept].tolist(), "labels": ids}
     row["names"] = list(map(str, ids))
-    for key, convert in (("names", _name), ("masks", _run_lengths), ("keypoints", _pose)):
+    others = {"names": _name, "masks": _run_lengths, "keypoints": _pose, "obb": _finite}
+    for key, convert in others.items():
         if (column := found.get(key)) is not None:
             if len(column) != count:
                 raise UnusableModelError(f"The detector has {count} scores, {len(column)} {key}.")
@@ -86,11 +91,27 @@ def _run_lengths(mask: Any, size: tuple[int, int]) -> dict[str, Any]:
     return {"size": [*size[::-1]], "counts": counts if isinstance(counts, str) else counts.decode()}
 
 
-def _pose(pose: Any, _size: tuple[int, int]) -> list[list[float]]:
+def _pose(pose: Any, size: tuple[int, int]) -> list[list[float]]:
     """x, y and confidence of each point. A model that gives no confidence is sure."""
     points = _numbers(pose)
     points = points.reshape(-1, 3) if points.ndim == 1 and not len(points) % 3 else points
     if points.ndim != 2 or points.shape[1] not in (2, 3):
         raise UnusableModelError(f"A pose has the shape {points.shape}. Give (K, 2) or (K, 3).")
-    points = np.column_stack([points, np.ones(len(points))])[:, :3]
+    return _finite(np.column_stack([points, np.ones(len(points))])[:, :3], size)
+
+
+def _finite(points: NDArray[np.float64], _size: tuple[int, int]) -> list[list[float]]:
     return np.where(np.isfinite(points), points, 0).tolist()
+
+
+def _corners(boxes: Any) -> NDArray[np.float64]:
+    """`(N, 4, 2)`, from that or from centres, sizes and radians clockwise."""
+    given = _numbers(boxes)
+    if not given.size or given.shape[1:] in ((4, 2), (8,)):
+        return given.reshape(-1, 4, 2)
+    if given.shape[1:] != (5,):
+        raise UnusableModelError(f"`obb` has the shape {given.shape}. Give (N, 5) or (N, 4, 2).")
+    x, y, width, height, angle = given.T[..., None]
+    with np.errstate(invalid="ignore"):
+        offsets = (width * (-1, 1, 1, -1) + 1j * height * (-1, -1, 1, 1)) / 2 * np.exp(1j * angle)
+        return np.stack([x + offsets.real, y + offsets.imag], axis=-1)

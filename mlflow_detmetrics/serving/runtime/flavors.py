@@ -12,7 +12,7 @@ class Loaded(Protocol):
     Attributes:
         class_names: The weights' own, by label. Empty if they have none.
         input_size: As the framework states it. None if it is not known.
-        shapes: `masks` or `keypoints`, if it is known to predict them.
+        shapes: `masks`, `keypoints` or `obb`, if it is known to predict them.
     """
 
     class_names: dict[int, str]

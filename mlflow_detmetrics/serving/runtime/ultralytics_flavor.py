@@ -8,7 +8,7 @@ from PIL import Image
 
 from .errors import UnusableModelError
 
-_SHAPES = {"detect": (), "segment": ("masks",), "pose": ("keypoints",)}
+_SHAPES = {"detect": (), "segment": ("masks",), "pose": ("keypoints",), "obb": ("obb",)}
 _OF_VALIDATION: dict[str, Any] = {"iou": 0.7, "max_det": 300}
 _FIXED = {"verbose": False, "save": False, "retina_masks": False}
 _GREY = 114
@@ -32,7 +32,7 @@ class UltralyticsModel:
         self._model, self._lowest = YOLO(str(weights)), conf
         self._options = (_OF_VALIDATION if like_validation else {}) | options | _FIXED
         if self._model.task not in _SHAPES:
-            raise UnusableModelError(f"The task {self._model.task!r} has no upright boxes.")
+            raise UnusableModelError(f"The task {self._model.task!r} has no boxes.")
         self.shapes: tuple[str, ...] = _SHAPES[self._model.task]
         # An export shows its names and its size only once it has been run.
         (results,) = self._model.predict(Image.new("RGB", (64, 64)), **self._options)
@@ -50,6 +50,9 @@ class UltralyticsModel:
             source, place = _with_margin(image, max(self.input_size), self._stride)
             options = options | {"imgsz": [source.height, source.width]}
         (results,) = self._model.predict(source, conf=conf, **options)
+        if results.obb is not None:
+            rows = results.obb.cpu()
+            return {"obb": place.unclipped(rows.xyxyxyxy), "scores": rows.conf, "labels": rows.cls}
         rows = results.boxes.cpu()
         boxes = place.points(rows.xyxy.reshape(-1, 2, 2)).reshape(-1, 4)
         found = {"boxes": boxes, "scores": rows.conf, "labels": rows.cls}
@@ -69,8 +72,10 @@ class _Place(NamedTuple):
     margin: tuple[int, int]
 
     def points(self, points: Any) -> Any:
-        gain = np.divide(self.original, self.size)
-        return ((np.asarray(points, np.float64) - self.margin) * gain).clip(0, self.original)
+        return self.unclipped(points).clip(0, self.original)
+
+    def unclipped(self, points: Any) -> Any:
+        return (np.asarray(points, np.float64) - self.margin) * np.divide(self.original, self.size)
 
 
 class _FullSize:
@@ -120,6 +125,7 @@ def _with_every_class(predictor: type) -> type:
                 multi_label=True,
                 max_det=given.max_det,
                 nc=len(self.model.names),
+                rotated=given.task == "obb",
                 end2end=getattr(self.model, "end2end", False),
             )
             return self.construct_results(kept, canvas, images, **more)

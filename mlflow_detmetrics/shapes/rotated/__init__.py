@@ -1,0 +1,1 @@
+"""Rotated boxes: `iou_type="obb"`. Each is any simple quadrilateral."""
