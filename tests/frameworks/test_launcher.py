@@ -134,9 +134,10 @@ def test_the_yolo_command(request, environment):
     unedited(workshop, "train_ultralytics.py", **{"model.train(": "dict("})
     workshop.run("python", "train_ultralytics.py")
     line = "yolo detect train model=small.yaml data=shapes/data.yaml epochs=2 imgsz=64 plots=False"
-    (decision,) = workshop.launch(f"--name shapes --flavor raw -- {line} workers=0")
+    (decision,) = workshop.launch(f"--name shapes -- {line} workers=0")
     assert [step for step, _ in workshop.curve("val/mAP")] == [0, 1]
     assert "passed" in decision
+    assert "The model loads as ultralytics" in (workshop.folder / "printed.txt").read_text()
 
 
 def test_the_children_of_tune_are_reached(current):

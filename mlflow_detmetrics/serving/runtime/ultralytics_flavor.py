@@ -113,8 +113,9 @@ def _with_margin(image: Image.Image, side: int, stride: int) -> tuple[Image.Imag
 
 
 def _with_every_class(predictor: type) -> type:
-    from ultralytics.models.yolo.detect import DetectionPredictor
-    from ultralytics.utils.nms import non_max_suppression
+    from ultralytics.models.yolo.detect import DetectionPredictor, predict
+
+    non_max_suppression = getattr(predict, "nms", predict.ops).non_max_suppression  # It has moved.
 
     class EveryClass(DetectionPredictor):  # type: ignore[misc]
         def postprocess(self, outputs: Any, canvas: Any, images: Any, **more: Any) -> Any:
