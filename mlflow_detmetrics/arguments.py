@@ -23,6 +23,7 @@ _BY_TYPE = {
     "Result": "what evaluate returns",
     "OperatingPoint": "what operating_point returns",
     "Calibration": "what calibration returns",
+    "Froc": "what froc returns",
     "Comparison": "what compare returns",
     "Gate": "a Gate",
     "Weights": "a Weights, such as Weights(epoch)",

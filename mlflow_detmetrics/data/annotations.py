@@ -28,6 +28,7 @@ class Annotations:
         keypoints: For each row, x, y and visibility of each point; or an array `(N, K, 3)`.
         obb: `(N, 5)` centre x, centre y, width, height and radians clockwise; or `(N, 4, 2)`
             corners. These three may be a function that returns the column, to put off its decoding.
+        obb_is_implied: `obb` is only another reading of `masks`.
         keypoint_counts: `(N,)` COCO's `num_keypoints`, NaN where it is not stated.
         boxless: `(N,)` flags of rows whose box is to be taken from their other shape.
         images, classes: What the ids stand for. Predictions that bring their own are joined to
@@ -53,6 +54,7 @@ class Annotations:
     masks: ShapeColumn | None = None
     keypoints: ShapeColumn | None = None
     obb: ShapeColumn | None = None
+    obb_is_implied: bool = False
     keypoint_counts: Array | None = None
     boxless: Array | None = None
     images: Sequence[ImageInfo] | None = None

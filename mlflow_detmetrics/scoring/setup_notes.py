@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..arrays import FloatArray
 from ..data import Predictions, Truth
 from ..data.boxes import BOX_FORMATS, are_fractions, from_xywh, to_xywh
+from ..data.instances import Deferred
 from ..engine.pairing import Pairs
+from ..engine.scene import Scene
 from ..errors import counted
 from ..inputs.joining.numbering import better_numbering
 from ..inputs.joining.sample import located_objects, may_be_chance, sample_of
@@ -30,8 +32,8 @@ def setup_notes(result: "Result") -> list[str]:
         notes.append(_one_pixel_off(*sample_of(result.predictions, result.truth)))
     mean_ap = result.pr_curves.mean_average_precision(0)
     if mean_ap is not None and mean_ap < _SUSPECT_MAP and len(result.predictions):
-        if scores_the_box:
-            notes.append(_better_boxes(*sample_of(result.predictions, result.truth)))
+        sample = sample_of(result.predictions, result.truth)
+        notes.append(_better_boxes(*sample) if scores_the_box else _better_shapes(*sample, result))
         shifted = better_numbering(result.predictions, result.truth)
         mapped = "If a class_map or names have set these ids, correct those instead."
         notes.append(shifted and f"{shifted[0].upper()}{shifted[1:]} {mapped}")
@@ -104,6 +106,25 @@ def _better_boxes(predictions: Predictions, truth: Truth) -> str | None:
         f"The predicted boxes seem to be {meaning}. Read that way, they locate {found:,} of "
         f"{len(truth):,} sampled objects; as given, {len(as_given.iou):,}. {cure}."
     )
+
+
+def _better_shapes(predictions: Predictions, truth: Truth, result: "Result") -> str | None:
+    shape = result.protocol.shape
+
+    def located(column: Any) -> int:
+        found = replace(predictions, shapes={shape.key: Deferred(lambda: column)})
+        return len(np.unique(Scene(truth, found, result.protocol).candidates.object))
+
+    if not shape.is_raster and _are_fractions(predictions) and not are_fractions(truth.boxes / 10):
+        return (
+            f"The predicted {shape.plural} seem to be normalised to 0 to 1. Scale them to pixels."
+        )
+    for column, note in shape.misreadings(predictions):
+        if located(column) > max(
+            2 * located(shape.of(predictions)), len(truth) / 4, _FEWEST_LOCATED
+        ):
+            return note
+    return None
 
 
 def _close_fits(located: Pairs) -> int:

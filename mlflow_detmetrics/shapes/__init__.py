@@ -41,7 +41,7 @@ def read_shapes(annotations: Annotations, images: Images, image: IntArray) -> di
         return {"boxes": boxes, "shapes": shapes}
     if not kinds:
         raise annotations.refuse(int(annotations.boxless.argmax()), "`bbox` is missing.")
-    own = max(kinds, key=lambda kind: kind.replaces_the_box)
+    own = max(kinds, key=lambda kind: kind.replaces_the_box and not annotations.obb_is_implied)
     around = own.boxes_around(shapes[own.key].value, are_objects=annotations.scores is None)
     boxes = np.where(annotations.boxless, around, boxes)
     return {"boxes": boxes, "shapes": shapes, "has_upright_boxes": not own.replaces_the_box}

@@ -1,7 +1,7 @@
 """What each kind of shape must provide. Nothing outside this package asks which kind it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -151,6 +151,10 @@ class ShapeKind(ABC):
     def unlabelled(self, truth: Truth) -> BoolArray:
         """`(G,)` the objects that need not be found, since their shape was left out."""
         return np.zeros(len(truth), bool)
+
+    def misreadings(self, predictions: Predictions) -> Iterator[tuple[Any, str]]:
+        """Columns that the user may have meant instead, each with a note for when it fits."""
+        return iter(())
 
     def notes(self, truth: Truth, wanted: BoolArray) -> list[str]:
         """Sentences about shapes that affect the result. The `wanted` objects are to be found."""

@@ -54,6 +54,7 @@ def label_studio():
 ROLABELIMG = tags(cx=100, cy=50, w=60, h=20, angle=BOX[4])
 TRUTHS = {
     "hotcoco": coco(obb=BOX),
+    "Ultralytics": coco(rbox=BOX),
     "corners": coco(obb=FLAT),
     "detectron2": coco(bbox=[*BOX[:4], -DEGREES], bbox_mode=4),
     "CVAT's COCO": coco(bbox=[70, 40, 60, 20], segmentation=[], attributes={"rotation": DEGREES}),
@@ -64,6 +65,7 @@ FOLDERS = {
     "YOLO": {"images/a.png": SIZE, "labels/a.txt": f"0 {FRACTIONS}"},
     "DOTA": {"images/a.png": SIZE, "labelTxt/a.txt": f"imagesource:x\ngsd:null\n{WORDS} car 0"},
     "bare DOTA": {"a.txt": f"\ufeff{WORDS} car\r\n\r\n", "b.txt": ""},
+    "DOTA 1.5, numbered": {"images/a.png": SIZE, "labelTxt-v1.5/a.txt": f"{WORDS} 737"},
     "roLabelImg": voc(type="robndbox", robndbox=ROLABELIMG),
     "CVAT": cvat('<box label="car" xtl="70" ytl="40" xbr="130" ybr="60" rotation="30"/>'),
     "CVAT's VOC": voc(
@@ -99,7 +101,7 @@ def test_each_truth_is_the_same_box_and_no_upright_one(name, tmp_path):
     [
         ([ROW | {"obb": BOX, "score": 1}], None),
         ([ROW | {"obb": np.array(BOX), "score": 1}], None),
-        ([ROW | {"rbox": BOX, "poly": FLAT, "score": 1}], None),
+        ([ROW | {"rbox": BOX, "poly": FLAT, "score": 1}], "cxcywh_deg_ccw"),
         ([ROW | {"obb": [*BOX[:4], DEGREES], "score": 1}], "cxcywh_deg_cw"),
         ([ROW | {"bbox": [*BOX[:4], -DEGREES], "score": 1}], "cxcywh_deg_ccw"),
         (pd.DataFrame([ROW | {"obb": BOX, "score": 1}]), None),
@@ -131,8 +133,14 @@ def test_rows_that_also_have_an_upright_box_can_be_scored_by_either():
 
 def test_polygons_of_four_corners_are_rotated_boxes_on_request(tmp_path):
     found = [ROW | {"obb": BOX, "score": 1}]
-    closed = coco(bbox=[0, 0, 9, 9], segmentation=[FLAT + FLAT[:2]])
-    assert dm.evaluate(closed, found, iou_type="obb").summary["mAP"] == pytest.approx(1)
+    for fields in (
+        {},
+        {"bbox": [0, 0, 9, 9]},
+        {"bbox": [0, 0, 9, 9], "attributes": {"rotation": 0}},
+    ):
+        closed = coco(segmentation=[FLAT + FLAT[:2]], **fields)
+        assert dm.evaluate(closed, found, iou_type="obb").summary["mAP"] == pytest.approx(1)
+        assert dm.evaluate(closed, []).summary["mAP"] == 0
     with pytest.raises(dm.InputError, match=r"entry 0 .* not a polygon of four corners"):
         dm.evaluate(coco(bbox=[0, 0, 9, 9], segmentation=[FLAT[:6]]), found, iou_type="obb")
     kite = write(tmp_path, {"images/a.png": SIZE, "labels/a.txt": "0 .1 .5 .3 .2 .9 .5 .3 .8"})
@@ -167,6 +175,7 @@ def test_dota_has_difficult_objects_and_photos_without_any(tmp_path):
         ({"a.txt": f"{WORDS} car 0\ninf {WORDS.partition(' ')[2]} car"}, "line 2 .*be finite"),
         ({"a.txt": f"{WORDS} car 0\n1 2 3 4 car"}, "line 2 .*a line is x1"),
         ({"a.txt": f"{WORDS} car 0.93"}, "line 1 .*a line is x1"),
+        ({"a.txt": f"{WORDS} car 0\n{WORDS} 0"}, "line 2 .*class seems to be missing"),
         ({"Task1_car.txt": f"a 0.9 {WORDS}"}, "The truth comes first"),
         (voc(robndbox=tags(cx=1)), "has no <cy>"),
         (cvat('<polygon label="car" points="1,1;5,1;3,3"/>'), "nor a polygon of four"),
@@ -203,6 +212,8 @@ def scored(found, target=None, **options):
         ({"obb": np.array([FLAT], np.float32)}, "xyxy"),
         ({"obb": [[*BOX[:4], DEGREES]]}, "cxcywh_deg_cw"),
         ({"boxes": [[*BOX[:4], -DEGREES]]}, "cxcywh_deg_ccw"),
+        ({"boxes": [[*BOX[:4], DEGREES]], "box_format": "cxcywh_deg_cw"}, "xyxy"),
+        ({"obb": [FLAT]}, "cxcywh_deg_cw"),
     ],
 )
 def test_batches(fields, box_format):
@@ -219,7 +230,8 @@ def test_torchvisions_boxes_are_read_as_it_converts_them(layout):
 
     boxes = tensors.BoundingBoxes([[*BOX[:4], -30.0]], format="CXCYWHR", canvas_size=SIZE[::-1])
     boxes = convert_bounding_box_format(boxes, new_format=layout)
-    assert_is_the_box(scored({"boxes": boxes, "labels": [0], "scores": [1]}).predictions)
+    for key in ("boxes", "obb"):
+        assert_is_the_box(scored({key: boxes, "labels": [0], "scores": [1]}).predictions)
 
 
 def test_ultralytics_results_and_supervisions_detections():
@@ -251,3 +263,41 @@ def test_training_repairs_what_files_refuse_and_leaves_the_users_arrays_alone():
     np.testing.assert_array_equal(shapes[1], CROSSED)
     diverged = {"obb": [[1, 1, -5, 5, 0], [*BOX[:4], np.inf]], "labels": [0, 0], "scores": [1, 1]}
     assert "Repaired 2 predicted rotated boxes" in scored(diverged).notes[0]
+
+
+def test_other_formats_do_not_pass_for_dota(tmp_path):
+    yolo = {"images/task1_001.png": SIZE, "labels/task1_001.txt": "0 .5 .5 .2 .2"}
+    write(
+        tmp_path,
+        yolo | {"run/labels/task1_001.txt": f"0 {FRACTIONS} 0.9", "dogs/a.txt": "GSD 1 1 5 5"},
+    )
+    found = dm.read_predictions(tmp_path / "run", truth := dm.read_truth(tmp_path / "labels"))
+    assert (truth.format, len(found)) == ("yolo", 1)
+    assert list(dm.read_truth(tmp_path / "dogs", box_format="xyxy").classes.labels) == ["GSD"]
+
+
+def test_a_class_file_of_another_name_is_not_passed_over(tmp_path):
+    write(tmp_path, dict.fromkeys(("Task1_car.txt", "ship.txt"), f"a 0.9 {WORDS}"))
+    with pytest.raises(dm.InputError, match=r"ship\.txt names no class"):
+        dm.read_predictions(tmp_path, coco(obb=BOX))
+
+
+def test_one_wild_angle_is_no_sign_of_degrees_and_nan_hides_none():
+    found = {"labels": [0, 0], "scores": [1, 0.5]}
+    padded = {"obb": [BOX, [-1] * 5], "labels": [0, 0]}
+    assert scored(found | {"obb": [BOX, [9, 9, 5, 5, 30]]}, padded).summary["mAP"] == pytest.approx(
+        1
+    )
+    with pytest.raises(dm.InputError, match="where radians are expected"):
+        scored(found | {"obb": [[*BOX[:4], 45], [np.nan] * 5]})
+
+
+@pytest.mark.parametrize(
+    ("factors", "note"),
+    [([1, 1, 1, 1, -1], "turn the other way"), ([1e-3] * 4 + [1], "normalised")],
+)
+def test_a_mistake_in_the_set_up_gets_a_note(factors, note):
+    boxes = np.array([[100 * at, 50, 60, 10, 0.7] for at in range(1, 9)])
+    rest = {"labels": [0] * 8, "scores": [0.5] * 8}
+    (found,) = scored(rest | {"obb": boxes * factors}, {"obb": boxes, "labels": [0] * 8}).notes
+    assert note in found

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays.tensors import stack_rows, to_numpy
+from ...arrays.tensors import RowShapeError, stack_rows
 from ...data.boxes import BOX_FORMATS
 from ...errors import InputError, quote
 from ...shapes import BOXES, ROTATED
@@ -27,12 +27,18 @@ def upright_format(box_format: str) -> str:
 
 def with_rotated_boxes(image: Mapping[str, Any], box_format: str = "") -> Mapping[str, Any]:
     """With any such boxes under `obb`, as corners or in radians clockwise."""
-    stated = getattr(getattr(image.get(BOXES.key), "format", None), "name", None)
     key = ROTATED.key if ROTATED.key in image else BOXES.key
-    if stated in _OF_TORCHVISION:
-        key, boxes = BOXES.key, _of_torchvision(image[BOXES.key], stated)
-    elif box_format in ROTATED_FORMATS and key in image and to_numpy(image[key]).ndim < 3:
-        boxes = in_radians(stack_rows([image[key]], repr(key), (5,))[0], box_format)
+    given, own = image.get(key), image.get("box_format")
+    box_format = own if isinstance(own, str) and own in ROTATED_FORMATS else box_format
+    if (layout := getattr(getattr(given, "format", None), "name", None)) in _OF_TORCHVISION:
+        boxes = _of_torchvision(given, layout)
+    elif box_format in ROTATED_FORMATS and given is not None:
+        try:
+            boxes = in_radians(stack_rows([given], repr(key), (5,))[0], box_format)
+        except RowShapeError:
+            if key == BOXES.key:
+                raise
+            return image  # Corners have no angle.
     else:
         return image
     return {name: value for name, value in image.items() if name != key} | {ROTATED.key: boxes}

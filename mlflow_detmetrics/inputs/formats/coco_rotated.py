@@ -50,16 +50,16 @@ def with_rotated_boxes(
     annotations: Annotations, rows: Mapping[str, Any], box_format: str | None
 ) -> Annotations:
     """From `obb`, Ultralytics' `rbox`, CVAT's `rotation`, or polygons of four corners."""
-    for key in ("obb", "rbox"):
-        if not are_absent(rows.get(key, [])):
-            return replace(
-                annotations, obb=partial(_field, annotations, key, rows[key], box_format)
-            )
+    for key, unit in (("obb", box_format), ("rbox", None)):
+        if not are_absent(rows[key]):
+            return replace(annotations, obb=partial(_field, annotations, key, rows[key], unit))
+    if box_format in ROTATED_FORMATS and len(annotations.boxes):
+        raise annotations.refuse(0, f"box_format is {box_format!r}, but `bbox` has no angle.")
     degrees = np.array(list(map(_rotation, rows.get("attributes", ()))))
     if not np.isnan(degrees).all():
         return _as_cvat_means_them(annotations, degrees)
-    if annotations.masks is not None and annotations.boxless is None:
-        return replace(annotations, obb=partial(_polygons, annotations, None))
+    if annotations.masks is not None:
+        return replace(annotations, obb=partial(_polygons, annotations, None), obb_is_implied=True)
     return annotations
 
 
@@ -101,28 +101,26 @@ def _as_cvat_means_them(annotations: Annotations, degrees: FloatArray) -> Annota
     if is_turned.any():
         boxless = is_turned if annotations.boxless is None else is_turned | annotations.boxless
         annotations = replace(annotations, boxless=boxless)
-    elif annotations.boxless is not None:
-        return annotations
-    return replace(annotations, obb=partial(_polygons, annotations, (boxes, ~np.isnan(degrees))))
+    obb = partial(_polygons, annotations, (boxes, degrees))
+    return replace(annotations, obb=obb, obb_is_implied=not is_turned.any())
 
 
 def _polygons(annotations: Annotations, boxes: tuple[Array, Array] | None) -> FloatArray:
-    """`boxes` has corners for all rows, and flags the rows that are known to be boxes."""
+    """`boxes` has corners for all rows, and CVAT's degrees: NaN where it has stated none."""
     rows = len(annotations.boxes)
-    corners, is_box = boxes or (np.empty((rows, 4, 2)), np.zeros(rows, bool))
+    corners, degrees = boxes or (np.empty((rows, 4, 2)), np.full(rows, np.nan))
     masks = annotations.loaded("masks")
     if annotations.masks is None:
         return corners
     # Run lengths come as one column, which has no rows to go through.
     for row, parts in enumerate([None] * rows if isinstance(masks, tuple) else masks):
-        if is_box[row] or (boxes and parts == []):
-            continue
-        numbers = _numbers(parts)
+        numbers, is_box = _numbers(parts), not np.isnan(degrees[row]) or (boxes and parts == [])
         is_closed = len(numbers) == 10 and (numbers[:2] == numbers[8:]).all()
-        if len(numbers) != 8 and not is_closed:
+        if (len(numbers) == 8 or is_closed) and not abs(degrees[row]) > 0:
+            corners[row] = numbers[:8].reshape(4, 2)
+        elif not is_box:
             problem = "it has no `obb`, and its mask is not a polygon of four corners."
             raise annotations.refuse(row, f"iou_type 'obb' needs rotated boxes, but {problem}")
-        corners[row] = numbers[:8].reshape(4, 2)
     return corners
 
 

@@ -29,6 +29,7 @@ class Row(Struct, Generic[Shape], gc=False):
     segmentation: Shape = _ABSENT
     keypoints: Shape = _ABSENT
     obb: Shape = _ABSENT
+    rbox: Shape = _ABSENT
 
 
 class Object(Row[Shape], gc=False, kw_only=True):
@@ -46,7 +47,6 @@ class Detection(Row[Shape], gc=False, kw_only=True):
     category_id: RawId | None = None
     category_name: str | int | None = None
     file_name: Any = None
-    rbox: Shape = _ABSENT
 
 
 class Angled(Struct, gc=False):

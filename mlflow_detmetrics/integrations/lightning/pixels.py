@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...arrays.tensors import to_numpy
-from ...data.boxes import LARGEST_FRACTION, to_xywh
+from ...data.boxes import LARGEST_FRACTION, are_fractions, to_xywh
+from ...errors import InputError
 from ...inputs.batches.padding import blank
 from ...inputs.batches.per_image import PerImage, stated_format
 from ...shapes import BOXES, ShapeKind
@@ -107,6 +108,9 @@ def _scaled(image: _Image, shape: ShapeKind, box_format: str, resize: Resize) ->
 
 def _boxless(shape: ShapeKind, image: _Image, target: _Image) -> _Image:
     """With no boxes to show the units, shapes are in the pixels of `size`."""
+    places = to_numpy(target.get(shape.key, ()))
+    if places.any() and are_fractions(places[..., :2]):
+        raise InputError(f"The targets' {shape.plural} are fractions of the image. Give pixels.")
     resize = _resize(target, otherwise=target["orig_size"])
     kept = {key: value for key, value in image.items() if key != BOXES.key}
     return kept | {shape.key: shape.to_original(image[shape.key], resize)}

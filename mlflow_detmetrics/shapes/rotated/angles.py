@@ -17,7 +17,6 @@ NAME_THE_ANGLE = (
     "Rotated boxes need iou_type='obb', and a box_format that names the angle's unit and its "
     f"direction on the screen: {', '.join(ROTATED_FORMATS)}. detectron2's is the last."
 )
-_EVIDENTLY_DEGREES = 25, 360  # Four whole turns, if they were radians.
 _ALONG, _ACROSS = np.array([[-0.5, 0.5, 0.5, -0.5], [-0.5, -0.5, 0.5, 0.5]])[..., None]
 
 
@@ -31,12 +30,7 @@ def in_radians(boxes: Array, box_format: str) -> FloatArray:
 
 def corners_of(boxes: Array, origin: str = "A source") -> FloatArray:
     """`(N, 5)` in radians clockwise -> `(N, 4, 2)`. A negative size gives NaN."""
-    largest = np.abs(boxes[:, 4]).max(initial=0)
-    if _EVIDENTLY_DEGREES[0] <= largest <= _EVIDENTLY_DEGREES[1]:
-        raise InputError(
-            f"{origin} has angles of up to {largest:g}, where radians are expected. "
-            f"{NAME_THE_ANGLE}"
-        )
+    _refuse_degrees(np.abs(boxes[:, 4]), origin)
     corners = np.empty((2, 4, len(boxes)))
 
     def fill(rows: slice) -> None:
@@ -51,6 +45,16 @@ def corners_of(boxes: Array, origin: str = "A source") -> FloatArray:
 
     in_chunks(fill, len(boxes))
     return corners.T
+
+
+def _refuse_degrees(angles: Array, origin: str) -> None:
+    """As radians, most would be over a turn, and some over four. A few wild ones are no proof."""
+    angles = angles[(angles > 0) & (angles <= 360)]
+    if (largest := angles.max(initial=0)) >= 25 and (angles > 7).mean() > 0.5:
+        raise InputError(
+            f"{origin} has angles of up to {largest:g}, where radians are expected. "
+            f"{NAME_THE_ANGLE}"
+        )
 
 
 def turned_about(points: FloatArray, pivot: Array, degrees: Array | float) -> FloatArray:

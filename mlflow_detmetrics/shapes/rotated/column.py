@@ -78,5 +78,6 @@ def build_quads(annotations: Annotations) -> Quads:
     ):
         if (faulty := find()).any():
             row = int(faulty.argmax())
-            raise annotations.refuse(row, f"the rotated box is {given[row].tolist()}. {problem}")
+            shown = "unusable" if np.isnan(given[row]).all() else given[row].tolist()
+            raise annotations.refuse(row, f"the rotated box is {shown}. {problem}")
     return quads

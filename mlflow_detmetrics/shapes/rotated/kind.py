@@ -1,6 +1,6 @@
 """Rotated boxes as a kind of shape."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,8 @@ class RotatedKind(ShapeKind):
         except RowShapeError:
             corners = [_corners(image, name) for image in images]
             return np.concatenate(corners), list(map(len, corners))
-        return corners_of(boxes, name), counts
+        is_padding = (boxes == -1).all(axis=1, keepdims=True)
+        return corners_of(np.where(is_padding, 0, boxes), name), counts
 
     def to_original(self, shapes: Any, resize: Resize) -> FloatArray:
         """Clipping its corners would make another shape of it."""
@@ -71,6 +72,13 @@ class RotatedKind(ShapeKind):
 
     def object_areas(self, truth: Truth) -> FloatArray:
         return truth.areas_or(banded_areas(self.of(truth)))
+
+    def misreadings(self, predictions: Predictions) -> Iterator[tuple[Any, str]]:
+        quads = self.of(predictions)
+        x, y = quads.corners
+        cure = "Negate them, or name their direction in `box_format`, such as 'cxcywh_rad_ccw'."
+        mirrored = Quads(np.array([x, 2 * y.mean(axis=0) - y]), quads.are_rectangles)
+        yield mirrored, f"The predicted angles seem to turn the other way. {cure}"
 
     def lengths(self, truth: Truth) -> dict[str, list[FloatArray]]:
         quads = self.of(truth)
