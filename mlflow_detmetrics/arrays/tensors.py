@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ class RowShapeError(InputError):
 
 def to_numpy(value: Any) -> Array:
     """`value` as an array on the CPU, which may share its memory."""
+    if type(value) is np.ndarray:
+        return value
     if hasattr(value, "detach"):
         value = value.detach().cpu()
         is_narrow = value.is_floating_point() and value.element_size() < 4
@@ -48,26 +51,28 @@ def exact_up_to(floats: Any) -> int:
 
 def to_python(value: Any) -> Any:
     """The one number or text in `value`."""
-    return value if isinstance(value, int | str) else to_numpy(value).item()
+    return value if isinstance(value, (int, str)) else to_numpy(value).item()
 
 
 def stack_rows(
     values: Sequence[Any], name: str, row_shape: tuple[int, ...] = ()
 ) -> tuple[Array, list[int]]:
     """A copy of the rows of all `values`, one after another, and how many each one has."""
-    torch = sys.modules.get("torch")
-    if torch is not None and _are_alike(values, torch.Tensor, row_shape):
-        # One transfer per batch, because each one waits for the GPU.
-        return to_numpy(torch.cat(list(values))), [value.shape[0] for value in values]
+    kinds, torch = set(map(type, values)), sys.modules.get("torch")
+    if kinds == {np.ndarray} or (torch and kinds == {torch.Tensor}):
+        with suppress(ValueError, RuntimeError, TypeError):  # They differ, so each is looked at.
+            # One transfer per batch, because each one waits for the GPU.
+            whole = np.concatenate(values) if np.ndarray in kinds else _joined(torch, values)
+            if whole.shape[1:] == row_shape and whole.dtype.kind in "biuf":
+                return whole, [value.shape[0] for value in values]
     arrays = [_as_rows(value, name, row_shape) for value in values]
     return np.concatenate(arrays), list(map(len, arrays))
 
 
-def _are_alike(values: Sequence[Any], tensor: type, row_shape: tuple[int, ...]) -> bool:
-    if not all(type(value) is tensor and value.ndim for value in values):  # type: ignore[attr-defined]
-        return False
-    kinds = {(value.dtype, value.device, value.shape[1:]) for value in values}
-    return len(kinds) == 1 and values[0].shape[1:] == row_shape
+def _joined(torch: Any, tensors: Sequence[Any]) -> Array:
+    if len({each.dtype for each in tensors}) > 1:  # torch would round integers to half precision.
+        raise TypeError
+    return to_numpy(torch.cat(list(tensors)))
 
 
 def _as_rows(value: Any, name: str, row_shape: tuple[int, ...]) -> Array:

@@ -21,6 +21,8 @@ _LARGEST_TABLE = 1 << 24
 
 def as_id(value: Any) -> Id:
     """One spelling for `7`, `7.0` and `"7"`. `"007"` is a name and stays text."""
+    if type(value) is int:
+        return value
     if isinstance(value, str):
         return int(value) if _WHOLE_NUMBER.fullmatch(value) else str(value)
     if isinstance(value, int | np.integer):

@@ -91,6 +91,10 @@ class ShapeKind(ABC):
     def paired_lengths(self, first: Array, second: Array) -> tuple[list[Array], list[Array]]:
         """For two stacks, `(N,)` lengths that agree within a pixel where an image is a repeat."""
 
+    def concatenate(self, stacks: Sequence[Array]) -> Array:
+        """A copy of several stacks, as one."""
+        return np.concatenate(stacks)
+
     def blank(self, stacked: Array) -> BoolArray:
         """`(N,)` the rows that look like padding, for where they have no box to tell by."""
         return np.zeros(len(stacked), bool)

@@ -18,10 +18,15 @@ _MADE_UP_NAME = re.compile(r"image\d+\.jpg")  # Ultralytics counts these anew in
 
 def as_dicts(images: Any, role: str, box_format: str = "") -> PerImage:
     """A dict for each of `images`, which are the `predictions` or the `targets`."""
-    if is_results(images) or _is_detections(images):
+    if not isinstance(images, list | tuple) and (is_results(images) or _is_detections(images)):
         images = [images]
-    if isinstance(images, Sequence) and all(map(is_image, images)):
-        return [with_rotated_boxes(_as_dict(image), box_format) for image in images]
+    if isinstance(images, Sequence) and all(
+        type(each) is dict or is_image(each) for each in images
+    ):
+        return [
+            with_rotated_boxes(each if type(each) is dict else _as_dict(each), box_format)
+            for each in images
+        ]
     raise InputError(
         f"{role} must be a list with one dict per image, or Ultralytics' Results or supervision's "
         f"Detections, not {quote(images)}."
@@ -29,7 +34,7 @@ def as_dicts(images: Any, role: str, box_format: str = "") -> PerImage:
 
 
 def is_image(value: Any) -> bool:
-    return isinstance(value, dict | Mapping) or is_results(value) or _is_detections(value)
+    return isinstance(value, Mapping) or is_results(value) or _is_detections(value)
 
 
 def is_results(value: Any) -> bool:
@@ -86,7 +91,7 @@ def _from_detections(detections: Any) -> dict[str, Any]:
 
 
 def _as_dict(image: Any) -> Mapping[str, Any]:
-    if isinstance(image, dict | Mapping):
+    if isinstance(image, Mapping):
         return image
     return from_results(image) if is_results(image) else _from_detections(image)
 

@@ -133,6 +133,10 @@ def _image_id(
     prediction: Mapping[str, Any], target: Mapping[str, Any], file_name: str
 ) -> Id | None:
     given = [side["image_id"] for side in (prediction, target) if side.get("image_id") is not None]
+    if not given:
+        return file_name or None
+    if type(given[0]) is int and given[0] is given[-1]:
+        return given[0]
     try:
         ids = {as_id(to_python(value)) for value in given}
     except ValueError:
@@ -142,7 +146,7 @@ def _image_id(
             f"A prediction and its target have different image ids: {examples(ids)}. "
             "Give both lists in the same order."
         )
-    return ids.pop() if ids else file_name or None
+    return ids.pop()
 
 
 def _file_name(prediction: Mapping[str, Any], target: Mapping[str, Any]) -> str:
@@ -157,6 +161,6 @@ def _file_name(prediction: Mapping[str, Any], target: Mapping[str, Any]) -> str:
 
 def _fields(target: Mapping[str, Any]) -> dict[str, Any]:
     given = target.get("fields")
-    if not isinstance(given, Mapping):
+    if given is None or not isinstance(given, Mapping):
         return {}
     return sliceable({k: v.tolist() if hasattr(v, "tolist") else v for k, v in given.items()})

@@ -115,8 +115,10 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
 def concatenate_rows(parts: Sequence[Rows]) -> Rows:
     if len({part.box_format for part in parts}) > 1:
         parts = [part.as_xywh() for part in parts]
+    join = {kind.key: kind.concatenate for kind in SHAPE_KINDS.values()}
+    columns = {key: [part.columns[key] for part in parts] for key in parts[0].columns}
     return Rows(
-        {key: np.concatenate([part.columns[key] for part in parts]) for key in parts[0].columns},
+        {key: join.get(key, np.concatenate)(stacks) for key, stacks in columns.items()},
         list(chain.from_iterable(part.counts for part in parts)),
         parts[0].box_format,
         merged_names(part.names for part in parts),

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import astuple
 
 from ...arrays import Array
+from ...arrays.packing import packed, packed_rows
 from ...data import Annotations, ClassInfo, ImageInfo, as_id
 from ...data.catalog import pixels, sliceable
 from ...data.file_names import base_name
@@ -35,7 +36,7 @@ from .coco_schema import (
     truth_schema,
 )
 from .coco_shapes import deferred_keypoints, deferred_masks
-from .records import Packer, floats, integers, to_columns
+from .records import Packer, floats, integers, to_columns, uniform_columns
 from .unrecognised import refuse_other_json
 
 _KNOWN = frozenset(Image.__struct_fields__)
@@ -60,6 +61,23 @@ _PACKERS: dict[str, Packer] = {
 }
 
 
+def _keys(values: Sequence[Any]) -> Array | Sequence[Any]:
+    column = integers(values)
+    if column is values and not set(map(type, values)) <= {str, int, float}:
+        raise TypeError
+    return column
+
+
+# These raise for whatever `Detection` would have to convert or refuse.
+_STRICT_PACKERS: dict[str, Packer] = {
+    "image_id": _keys,
+    "category_id": _keys,
+    "category_name": lambda names: list(map(str.__str__, names)),
+    "bbox": partial(packed_rows, width=4),
+    "score": packed,
+}
+
+
 @built_in
 def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
     source = getattr(source, "dataset", source)
@@ -71,23 +89,8 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
 
     is_truth = request.truth is None
     origin = source.name if is_file else f"the {request.role}"
-    schema = truth_schema if is_truth else predictions_schema
-    try:
-        document = _read(source, schema, origin)
-    except InputError:
-        refuse_other_json(source, origin, request)
-        raise
-    if isinstance(document, list):
-        if is_truth:
-            refuse_other_json(source, origin, request)
-            raise InputError(
-                f"{origin} is a list, as predictions are. The truth comes first, and is an object "
-                "in COCO's format, with `images`, `annotations` and `categories`."
-            )
-        document = PredictionsFile(document)
-
-    kind = Object if is_truth else Detection
-    rows = to_columns(document.annotations or [], kind, _PACKERS)
+    rows = None if is_truth else _plain_results(source)
+    document, rows = (PredictionsFile(None), rows) if rows else _by_schema(source, origin, request)
     annotations = Annotations(
         origin=origin,
         format="coco",
@@ -102,7 +105,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         masks=deferred_masks(rows["segmentation"], origin),
         keypoints=deferred_keypoints(rows["keypoints"], origin),
         keypoint_counts=rows.get("num_keypoints"),
-        images=_images(document.images, origin) if is_truth or document.images else None,
+        images=_images(document.images or [], origin) if is_truth or document.images else None,
         classes=list(map(_class_info, document.categories)) if document.categories else None,
     )
     if has_five_numbers(annotations):
@@ -111,6 +114,37 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
     else:
         annotations = _with_whole_boxes(annotations)
     return with_dialects(annotations, rows, request)
+
+
+def _plain_results(source: Any) -> dict[str, Any] | None:
+    """The columns of a list of results as a trainer holds them, in half the time of the schema."""
+    first = source[0] if isinstance(source, list) and source else None
+    if not (isinstance(first, dict) and {"image_id", "category_id", "score"} <= first.keys()):
+        return None
+    if (columns := uniform_columns(source, _STRICT_PACKERS)) is None:
+        return None
+    columns.setdefault("bbox", np.broadcast_to(UNSET, (len(source), 4)))
+    return {name: columns.get(name, []) for name in Detection.__struct_fields__}
+
+
+def _by_schema(source: Any, origin: str, request: ReadRequest) -> tuple[Any, dict[str, Any]]:
+    """The document, and the columns of its rows."""
+    is_truth = request.truth is None
+    try:
+        document = _read(source, truth_schema if is_truth else predictions_schema, origin)
+    except InputError:
+        refuse_other_json(source, origin, request)
+        raise
+    if isinstance(document, list):
+        if is_truth:
+            refuse_other_json(source, origin, request)
+            raise InputError(
+                f"{origin} is a list, as predictions are. The truth comes first, and is an object "
+                "in COCO's format, with `images`, `annotations` and `categories`."
+            )
+        document = PredictionsFile(document)
+    kind = Object if is_truth else Detection
+    return document, to_columns(document.annotations or [], kind, _PACKERS)
 
 
 def _read(source: Any, schema: Callable[[Any], Any], origin: str) -> Any:

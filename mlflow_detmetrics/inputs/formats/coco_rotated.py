@@ -1,6 +1,5 @@
 """The ways in which COCO's rows hold a rotated box."""
 
-import struct
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array, FloatArray
+from ...arrays.packing import MISFITS, packed_rows
 from ...data import Annotations
 from ...data.boxes import from_xywh, to_xywh
 from ...errors import quote
@@ -23,14 +23,13 @@ from ...shapes.rotated.angles import (
 )
 from .coco_schema import UNSET
 from .coco_shapes import are_absent, decoded_rows
-from .records import float_table
 
 _DETECTRON2_MODES = "4", "XYWHA_ABS"
 
 
 def has_five_numbers(annotations: Annotations) -> bool:
     """Whether any `bbox` has, while `boxes` still has the five columns of `Box`."""
-    return bool((annotations.boxes[:, 4] != UNSET).any())
+    return bool((annotations.boxes[:, 4:] != UNSET).any())
 
 
 def with_angles_in_bbox(
@@ -68,8 +67,8 @@ def _field(annotations: Annotations, key: str, parts: list[Any], box_format: str
         return in_radians(boxes, box_format) if box_format in ROTATED_FORMATS else boxes
 
     rows = decoded_rows(parts, annotations.origin)
-    with suppress(struct.error, TypeError, OverflowError):
-        return with_unit(float_table(rows, 5))
+    with suppress(*MISFITS):
+        return with_unit(packed_rows(rows, 5))
     corners = np.empty((len(rows), 4, 2))
     for row, given in enumerate(rows):
         if len(numbers := _numbers(given)) == 8:

@@ -10,12 +10,13 @@ import msgspec
 import numpy as np
 from msgspec import Raw
 
+from ...arrays.packing import packed_rows
 from ...errors import InputError
 from ...shapes.mask.column import Texts
 from ...shapes.mask.segmentations import Compressed
 from ...shapes.pose.column import MOST_POINTS
 from .coco_schema import RunLengths
-from .records import float_table, integers
+from .records import integers
 
 _PARTS_AT_ONCE = 128  # So that their millions of numbers never exist as Python objects at once.
 _PLACEHOLDERS: tuple[object, ...] = [], Raw(b"[]"), Raw(b"null")
@@ -61,7 +62,7 @@ def _keypoints(parts: list[Any], origin: str) -> Iterable[Any]:
         pose = GenericAlias(tuple, (float,) * width)
         table = np.empty((len(parts), width))
         for at, block in zip(count(0, _PARTS_AT_ONCE), _decoded(parts, pose)):
-            table[at : at + len(block)] = float_table(block, width)
+            table[at : at + len(block)] = packed_rows(block, width)
     except _UNREADABLE:
         return _rows(parts, origin)
     return table.reshape(len(parts), -1, 3)
@@ -81,7 +82,7 @@ def _decoded(parts: list[Raw | None], kind: Any) -> Iterator[list[Any]]:
 
 
 def _are_text(parts: list[Any]) -> bool:
-    return any(isinstance(part, Raw) for part in parts)
+    return Raw in set(map(type, parts))
 
 
 def are_absent(parts: list[Any]) -> bool:

@@ -5,17 +5,17 @@ everything is done to a block, down to freeing it, before the next is touched.
 """
 
 import struct
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
-from itertools import starmap
-from operator import iadd
+from operator import iadd, itemgetter
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from ...arrays import Array, FloatArray
+from ...arrays.packing import MISFITS, packed
 
 Packer = Callable[[Sequence[Any]], Array | Sequence[Any]]
 
@@ -38,10 +38,25 @@ def to_columns(
     return {name: _joined(column) for name, column in parts.items()}
 
 
+def uniform_columns(rows: Sequence[Any], packers: Mapping[str, Packer]) -> dict[str, Any] | None:
+    """The same, straight from dicts. None if their keys differ, or if a packer raises."""
+    parts: dict[str, list[Any]] = {key: [] for key in rows[0]}
+    fields = [(itemgetter(key), packers.get(key, _unless_absent), parts[key]) for key in parts]
+    try:
+        for at in range(0, len(rows), _BLOCK):
+            if set(map(len, block := rows[at : at + _BLOCK])) != {len(fields)}:
+                return None
+            for get, pack, column in fields:
+                column.append(pack(list(map(get, block))))
+    except (*MISFITS, LookupError, ValueError, RuntimeError):
+        return None
+    return {name: _joined(column) for name, column in parts.items()}
+
+
 def integers(values: Sequence[Any]) -> Array | Sequence[Any]:
     """An array; or `values`, where one is text, a float, or too large."""
     try:
-        return np.frombuffer(struct.Struct(f"{len(values)}q").pack(*values), np.int64)
+        return packed(values, "q")
     except struct.error:
         return values
 
@@ -49,15 +64,9 @@ def integers(values: Sequence[Any]) -> Array | Sequence[Any]:
 def floats(values: Sequence[float | None]) -> FloatArray:
     """NaN for None."""
     try:
-        return np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))
+        return packed(values)
     except struct.error:
         return np.fromiter(values, np.float64, len(values))
-
-
-def float_table(rows: Iterable[Sequence[float]], width: int) -> FloatArray:
-    """`(N, width)`. `struct` reads Python's floats several times as fast as numpy does."""
-    packed = b"".join(starmap(struct.Struct(f"{width}d").pack, rows))
-    return np.frombuffer(packed).reshape(-1, width)
 
 
 def _unless_absent(values: Sequence[Any]) -> Sequence[Any]:

@@ -52,7 +52,7 @@ def detmetrics_read(source: Any, request: ReadRequest) -> Annotations | None:
         box_format="xyxy",
         scores=scores,
         masks=[mask for each in images for mask in each["masks"]] or None,
-        keypoints=np.stack(list(poses)).reshape(len(poses), -1, 3) if len(poses) else None,
+        keypoints=poses if len(poses) else None,
     )
     if any(each.name for each in request.truth.images):
         return annotations

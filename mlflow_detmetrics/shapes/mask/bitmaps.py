@@ -1,7 +1,6 @@
 """Turns a model's bitmaps into run lengths."""
 
 from collections.abc import Mapping
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -19,20 +18,31 @@ def encode_bitmaps(masks: Any) -> list[Any]:
 
     Floats are probabilities, or logits if any is far outside 0 to 1. Run lengths pass through.
     """
-    return [deepcopy(m) if isinstance(m, Mapping) else _encode(where_it_lies(m)) for m in masks]
+    return [
+        _copied(m) if isinstance(m, dict | Mapping) else _encode(where_it_lies(m)) for m in masks
+    ]
 
 
 def encode_window(window: Array, corner: tuple[int, int], size: Size) -> dict[str, Any]:
     """The run lengths of a mask that is empty outside `window`, whose top and left are `corner`."""
     (top, left), (height, width) = corner, checked_size(size)
-    framed = np.zeros((len(window) + 2, window.shape[1]), bool)
-    framed[1:-1] = window
-    row, column = np.divmod(np.flatnonzero(framed[1:] != framed[:-1]), window.shape[1])
-    edges, times = np.unique((left + column) * height + top + row, return_counts=True)
-    # A run that ends where the next column's begins is one run.
-    edges = edges[(times == 1) & (edges < height * width)]
-    lengths = np.diff(np.concatenate([[0], edges, [height * width]]))
-    return {"size": size, "counts": compress(lengths.tolist(), size)}
+    rows, columns = window.shape
+    framed = np.zeros((columns, rows + 2), bool)
+    framed[:, 1:-1] = window.T
+    line = framed.ravel()
+    changes = (line[1:] != line[:-1]).nonzero()[0]
+    edges = np.empty(len(changes) + 2, np.int64)
+    edges[0], edges[-1] = 0, height * width
+    edges[1:-1] = changes + changes // (rows + 2) * (height - rows - 2) + (left * height + top)
+    if rows == height:  # A run that ends where the next column's begins is one run.
+        joints = 1 + (edges[1:-2] == edges[2:-1]).nonzero()[0]
+        edges = np.delete(edges, np.append(joints, joints + 1))
+    lengths = (edges[1:] - edges[:-1]).tolist()
+    return {"size": size, "counts": compress(lengths if lengths[-1] else lengths[:-1], size)}
+
+
+def _copied(rle: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: each.copy() if hasattr(each, "copy") else each for key, each in rle.items()}
 
 
 def _encode(mask: Any) -> dict[str, Any]:
@@ -52,5 +62,5 @@ def _encode(mask: Any) -> dict[str, Any]:
 
 
 def _filled_span(flags: Any) -> slice:
-    filled = np.flatnonzero(to_numpy(flags)).tolist() or [0]
-    return slice(filled[0], filled[-1] + 1)
+    filled = to_numpy(flags).nonzero()[0]
+    return slice(int(filled[0]), int(filled[-1]) + 1) if len(filled) else slice(0, 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ...arrays import FloatArray, IntArray, batches, prefix_sums
 from ...arrays.threads import CHUNK_ROWS, thread_map
 from .rle import MalformedRunsError, Runs, decode
 
-_CHARACTERS_PER_CHUNK = 6 * CHUNK_ROWS
+_CHARACTERS_PER_CHUNK = 10 * CHUNK_ROWS
 
 
 class Texts(NamedTuple):
@@ -21,10 +21,13 @@ class Texts(NamedTuple):
     length: IntArray
 
     @classmethod
-    def of(cls, blocks: Iterable[list[str]]) -> "Texts":
+    def of(cls, blocks: Iterable[list[Any]]) -> "Texts":
+        """Each block is of `str` or of `bytes`."""
         pieces, lengths = [], [np.empty(0, np.int64)]
         for block in blocks:
-            pieces.append("".join(block).encode(errors="surrogatepass"))
+            is_bytes = bool(block) and isinstance(block[0], bytes)
+            text = b"".join(block) if is_bytes else "".join(block).encode(errors="surrogatepass")
+            pieces.append(text)
             lengths.append(np.fromiter(map(len, block), np.int64, len(block)))
         length = np.concatenate(lengths)
         return cls(b"".join(pieces), prefix_sums(length)[:-1], length)

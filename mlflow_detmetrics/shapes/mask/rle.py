@@ -105,7 +105,13 @@ def _undo_differences(numbers: Array, offsets: IntArray) -> None:
         chain, starts = numbers[parity::2], restarts.compress(restarts & 1 == parity) >> 1
         if len(starts):
             chain[starts[1:]] -= np.add.reduceat(chain, starts, dtype=chain.dtype)[:-1]
-            np.cumsum(chain, dtype=chain.dtype, out=chain)
+    # Both sums run as the halves of one 64-bit sum, four times as fast. A negative low half
+    # borrows from the high one, and a sum that is a length gives that back.
+    pairs = numbers[: len(numbers) & ~1].view(np.int64)
+    pairs -= (pairs & (1 << 31)) << 1
+    np.cumsum(pairs, out=pairs)
+    if len(numbers) % 2 and len(numbers) > 1:
+        numbers[-1:] += numbers[-3:-2]
 
 
 def _require_up_to(limit: int, values: Array, offsets: IntArray) -> None:

@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...arrays import IntArray
+from ...arrays.packing import MISFITS, packed_rows
 from ...data import Annotations, Images
 from ...errors import InputError, quote
 from .column import Masks, Texts
 from .polygons import checked_parts, finite_numbers, rasterise
 from .rle import MOST_PIXELS, MalformedRunsError, Size, checked_size, compress
 
+_BLOCK = 512
 _BAD_RUNS = "the mask's run lengths are malformed, or do not add up to its size."
 
 
@@ -26,11 +29,11 @@ class Compressed(NamedTuple):
 def build_masks(annotations: Annotations, images: Images, image: IntArray) -> Masks:
     """The masks of all rows, each on the `image` at that position."""
     size = np.array([[each.height, each.width] for each in images], np.int64).reshape(-1, 2)[image]
-    given = annotations.loaded("masks")
+    given = _as_one_column(annotations.loaded("masks"))
     if not isinstance(given, Compressed):
         counts = _row_by_row(annotations, given, size)
-    elif np.array_equal(given.size, size) and 0 < size.min() <= size.prod(1).max() <= MOST_PIXELS:
-        counts = given.counts
+    elif _fit(given.size, size):
+        counts, size = given
     else:
         rows = (
             {"counts": text, "size": at}
@@ -41,6 +44,31 @@ def build_masks(annotations: Annotations, images: Images, image: IntArray) -> Ma
         return Masks.of(counts, size.T.copy())
     except MalformedRunsError as error:
         raise annotations.refuse(error.args[0], _BAD_RUNS) from None
+
+
+def _as_one_column(shapes: Iterable[Any]) -> Iterable[Any]:
+    """`Compressed`, if all of them are."""
+    if not isinstance(shapes, list | np.ndarray):
+        return shapes
+    sizes = [np.empty((0, 2), np.int64)]
+
+    def texts(block: Any) -> list[Any]:
+        sizes.append(packed_rows(list(map(itemgetter("size"), block)), 2, "q"))
+        return list(map(itemgetter("counts"), block))
+
+    try:
+        counts = Texts.of(texts(shapes[at : at + _BLOCK]) for at in range(0, len(shapes), _BLOCK))
+    except (*MISFITS, LookupError):
+        return shapes
+    return Compressed(counts, np.concatenate(sizes))
+
+
+def _fit(size: IntArray, image_size: IntArray) -> bool:
+    """Whether each mask is of a size that we take, and of its image's if that is known."""
+    is_sound = (
+        size.min(initial=1) > 0 and (size[:, 0] * size[:, 1].astype(float) <= MOST_PIXELS).all()
+    )
+    return bool(is_sound and ((size == image_size) | (image_size == 0)).all())
 
 
 def _row_by_row(annotations: Annotations, shapes: Iterable[Any], size: IntArray) -> Texts:

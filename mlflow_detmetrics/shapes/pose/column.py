@@ -2,12 +2,14 @@
 
 import struct
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ...arrays import BoolArray, FloatArray, IntArray
+from ...arrays.packing import MISFITS, packed_rows
 from ...data import Annotations
 from ...data.boxes import LARGEST_COORDINATE
 from ...errors import InputError, quote
@@ -32,13 +34,21 @@ class Poses:
         return Poses(self.points.take(rows, axis=0), self.blank.take(rows))
 
 
+def are_sound(points: FloatArray) -> bool:
+    """Whether all are finite. A small sum of squares shows that in one pass."""
+    numbers = points.reshape(-1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        squares = np.einsum("i,i", numbers, numbers)
+    return bool(squares <= LARGEST_COORDINATE**2 or np.abs(numbers).max() <= LARGEST_COORDINATE)
+
+
 def build_poses(annotations: Annotations) -> Poses:
     given = annotations.loaded("keypoints")
     if isinstance(given, np.ndarray) and given.dtype != object:
         points = given.astype(np.float64, copy=False)
     else:
         points = _stacked(annotations, given)
-    if not np.abs([points.min(initial=0), points.max(initial=0)]).max() <= LARGEST_COORDINATE:
+    if not are_sound(points):
         row = int((np.abs(points) <= LARGEST_COORDINATE).all(axis=(1, 2)).argmin())
         worst = points[row].flat[np.abs(points[row]).argmax()]
         raise annotations.refuse(row, f"a keypoint has the value {worst}. Give finite numbers.")
@@ -51,6 +61,10 @@ def build_poses(annotations: Annotations) -> Poses:
 
 def _stacked(annotations: Annotations, rows: Iterable[Any]) -> FloatArray:
     """From flat lists of x, y, visibility. An object may have none, as a crowd does."""
+    if isinstance(rows, list) and rows and isinstance(rows[0], list):
+        with suppress(*MISFITS):
+            width = 3 * min(max(len(rows[0]) // 3, 1), MOST_POINTS)
+            return packed_rows(rows, width).reshape(len(rows), -1, 3)
     points = None
     for row, numbers in enumerate(rows):
         length = len(numbers) if isinstance(numbers, _LISTS) else 0
@@ -61,7 +75,7 @@ def _stacked(annotations: Annotations, rows: Iterable[Any]) -> FloatArray:
             layout, memory = struct.Struct(f"{points[0].size}d"), points.data
         try:
             layout.pack_into(memory, row * layout.size, *numbers)
-        except (struct.error, TypeError, OverflowError):
+        except MISFITS:
             raise annotations.refuse(
                 row,
                 f"`keypoints` is {quote(numbers)}. iou_type 'keypoints' needs x, y and visibility "

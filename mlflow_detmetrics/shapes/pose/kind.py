@@ -1,21 +1,21 @@
 """Poses as a kind of shape."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ...arrays import Array, BoolArray, FloatArray, IntArray
 from ...arrays.tensors import to_numpy
+from ...arrays.threads import CHUNK_ROWS, thread_map
 from ...data import Annotations, Images, Instances, Predictions, Truth
 from ...data.boxes import LARGEST_COORDINATE
-from ...errors import InputError, counted
+from ...errors import InputError, counted, examples
 from ..base import OverlapRules, ShapeKind, repair_note
 from ..lengths import FAR, flagged
 from ..outlines import Outlines, box_table
 from ..resizing import Resize
-from .column import Poses, build_poses
+from .column import MOST_POINTS, Poses, are_sound, build_poses
 from .overlap import PoseOverlap
 
 _BODY_SHARE = 0.53  # Of its box, as CrowdPose and Ultralytics assume where `area` is missing.
@@ -24,16 +24,22 @@ _BODY = [3, 1, 0, 2, 4], [9, 7, 5, 6, 8, 10], [5, 11, 12, 6], [11, 13, 15], [12,
 
 
 class PoseKind(ShapeKind):
-    """A stack holds an array of x, y, visibility, ... for each row, and a column is `Poses`."""
+    """A stack is `(N, K, 3)`, and a column is `Poses`."""
 
     name, key, plural = "keypoints", "keypoints", "poses"
     overlap_name = "OKS"
     scales_with_area = True
 
     def stack(self, images: Sequence[Any], name: str) -> tuple[Array, list[int]]:
-        poses = [_flat_rows(to_numpy(image), name) for image in images]
-        counts = list(map(len, poses))
-        return np.fromiter(chain.from_iterable(poses), object, sum(counts)), counts
+        poses = [_checked(to_numpy(image), name) for image in images]
+        return self.concatenate(poses), list(map(len, poses))
+
+    def concatenate(self, stacks: Sequence[Array]) -> Array:
+        """An image without poses does not show how many points one has."""
+        filled = [each for each in stacks if len(each)] or stacks[:1]
+        if len(points := {each.shape[1] for each in filled}) > 1:
+            raise InputError(f"The poses differ in their number of points: {examples(points)}.")
+        return np.concatenate(filled)
 
     def to_original(self, shapes: Any, resize: Resize) -> FloatArray:
         points = np.array(to_numpy(shapes), np.float64)
@@ -43,15 +49,14 @@ class PoseKind(ShapeKind):
         return points
 
     def paired_lengths(self, first: Array, second: Array) -> tuple[list[Array], list[Array]]:
-        ours, theirs = ([np.array([pose.sum() for pose in side])] for side in (first, second))
+        ours, theirs = ([side.sum(axis=(1, 2), dtype=np.float64)] for side in (first, second))
         return ours, theirs
 
     def repair(self, stacked: Array) -> list[str]:
-        broken = np.array([not (abs(pose) <= LARGEST_COORDINATE).all() for pose in stacked], bool)
-        for row in np.flatnonzero(broken):
-            stacked[row] = np.zeros_like(stacked[row])
-        note = repair_note(broken, "pose", "not finite", "all points at the origin")
-        return [note] if broken.any() else []
+        if are_sound(stacked):
+            return []
+        stacked[broken := ~(np.abs(stacked) <= LARGEST_COORDINATE).all(axis=(1, 2))] = 0
+        return [repair_note(broken, "pose", "not finite", "all points at the origin")]
 
     def build(self, annotations: Annotations, images: Images, image: IntArray) -> Poses:
         return build_poses(annotations)
@@ -67,8 +72,16 @@ class PoseKind(ShapeKind):
             labelled = points[..., 2:] > 0
             stand_in = np.take_along_axis(points, labelled.argmax(axis=1)[:, None], axis=1)
             points = np.where(labelled, points, stand_in)
-        low, high = points[..., :2].min(axis=1).T, points[..., :2].max(axis=1).T
-        return np.concatenate([low, high - low])
+        boxes = np.empty((4, len(points)))
+
+        def fill(rows: slice) -> None:
+            places = points[rows, :, :2].transpose(1, 2, 0).copy()  # numpy is slow on a short axis.
+            boxes[:2, rows] = low = places.min(axis=0)
+            boxes[2:, rows] = places.max(axis=0) - low
+
+        step = CHUNK_ROWS // points.shape[1] + 1
+        thread_map(fill, (slice(at, at + step) for at in range(0, len(points), step)), points.size)
+        return boxes
 
     def pack(self, instances: Instances) -> dict[str, Array]:
         poses = self.of(instances)
@@ -129,10 +142,15 @@ class PoseKind(ShapeKind):
         return Outlines.of_table(*(np.concatenate(pair, axis) for *pair, axis in parts))
 
 
-def _flat_rows(points: Array, name: str) -> Array:
-    """`(N, K, 2)`, `(N, K, 3)` or `(N, 3K)` -> a copy as `(N, 3K)`."""
-    if points.ndim == 3 and points.shape[2] == 2:
-        points = np.dstack([points, np.ones(points.shape[:2])])
-    if points.size and not (points.ndim == 2 or points.shape[2:] == (3,)):
-        raise InputError(f"{name} has the shape {points.shape}, not (N, K, 3).")
-    return points.reshape(len(points), -1).astype(np.float64) if points.size else np.empty((0, 0))
+def _checked(points: Array, name: str) -> Array:
+    """`(N, K, 2)`, `(N, K, 3)` or `(N, 3K)` -> `(N, K, 3)` floats."""
+    if not points.size:
+        return np.empty((0, 1, 3))
+    if points.ndim == 2 and not points.shape[1] % 3:
+        points = points.reshape(len(points), -1, 3)
+    if points.ndim != 3 or points.shape[2] not in (2, 3) or points.shape[1] > MOST_POINTS:
+        raise InputError(
+            f"{name} has the shape {points.shape}, not (N, K, 3) with K up to {MOST_POINTS:,}."
+        )
+    points = points.astype(np.float64, copy=False)
+    return points if points.shape[2] == 3 else np.dstack([points, np.ones(points.shape[:2])])

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import FloatArray, IntArray
+from ...arrays.threads import CHUNK_ROWS, thread_map
 from .column import Poses
 
-_PAIRS_PER_BATCH = 4096
+_NEGLIGIBLE = -40  # As an exponent, below the last bit of any threshold.
 
 
 @dataclass(frozen=True)
@@ -29,26 +30,35 @@ class PoseOverlap:
 
     def measure(self, detections: IntArray, objects: IntArray, threshold: float) -> FloatArray:
         similarity = np.empty(len(objects))
-        for first in range(0, len(objects), _PAIRS_PER_BATCH):
-            pairs = slice(first, first + _PAIRS_PER_BATCH)
+        step = CHUNK_ROWS // len(self.sigmas) + 1
+
+        def fill(first: int) -> None:
+            pairs = slice(first, first + step)
             similarity[pairs] = self._similarity(detections[pairs], objects[pairs])
+
+        thread_map(fill, range(0, len(objects), step), len(objects) * len(self.sigmas))
         return similarity
 
     def _similarity(self, detections: IntArray, objects: IntArray) -> FloatArray:
         found = self.detections.points.take(detections, axis=0)
         wanted = self.objects.points.take(objects, axis=0)
-        offsets, labelled = found - wanted, wanted[..., 2] > 0
-        unlabelled = np.flatnonzero(~labelled.any(axis=1))
-        offsets[unlabelled, :, :2] = self._outside_box(
-            found[unlabelled, :, :2], objects[unlabelled]
-        )
-        labelled[unlabelled] = True
+        labelled = wanted[..., 2] > 0
+        counts = np.einsum("ij->i", labelled, dtype=np.int64)
+        unlabelled = np.flatnonzero(counts == 0)
+        offsets = np.subtract(found, wanted, out=wanted)
+        if len(unlabelled):
+            outside = self._outside_box(found[unlabelled, :, :2], objects[unlabelled])
+            offsets[unlabelled, :, :2], labelled[unlabelled] = outside, True
+            counts[unlabelled] = len(self.sigmas)
 
-        exponent = (offsets[..., 0] ** 2 + offsets[..., 1] ** 2) / (2 * self.sigmas) ** 2
+        offsets *= offsets
+        exponent = offsets[..., 0] + offsets[..., 1]
+        exponent /= (2 * self.sigmas) ** 2
         exponent /= -2 * (self.object_areas.take(objects)[:, None] + np.spacing(1))
-        # exp is many times slower where it underflows, and such a point adds nothing.
-        closeness = np.exp(exponent.clip(min=-700)) * labelled
-        return closeness.sum(axis=1) / labelled.sum(axis=1)
+        # exp is the slow part, and most points are too far off to add anything.
+        near = np.flatnonzero(labelled & (exponent > _NEGLIGIBLE))
+        closeness = np.exp(exponent.take(near))
+        return np.bincount(near // len(self.sigmas), closeness, len(objects)) / counts
 
     def _outside_box(self, points: FloatArray, objects: IntArray) -> FloatArray:
         """For objects without labels: how far `(pairs, K, 2)` points are from thrice the box."""
