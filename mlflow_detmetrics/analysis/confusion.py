@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import FloatArray, IntArray
+from ..arrays import BoolArray, FloatArray, IntArray
 from .operating_point import OperatingPoint
+from .outcomes import Cells
 
 _MOST_KEPT_WHOLE = 100
 _KEPT_OF_MORE = 30
@@ -43,32 +44,31 @@ class Digest(NamedTuple):
 
 def confusions(point: OperatingPoint) -> list[Confusion]:
     """The pairs of classes that are mixed up, first the one that takes most of its class."""
-    matrix, labels = point.confusion_matrix, point.labels
-    objects = matrix.sum(axis=1).tolist()
-    pairs = [
-        Confusion(labels[row], labels[column], int(matrix[row, column]), objects[row])
-        for row, column in np.argwhere(matrix[:-1, :-1]).tolist()
-        if row != column
-    ]
+    cells, labels = point.cells, point.labels
+    objects = cells.sums(cells.row).tolist()
+    filled = np.column_stack(cells[1:])[_are_swaps(cells)].tolist()
+    pairs = [Confusion(labels[row], labels[column], n, objects[row]) for row, column, n in filled]
     return sorted(pairs, key=lambda pair: -pair.objects / pair.out_of)
 
 
 def digest_of(point: OperatingPoint) -> Digest:
-    matrix = point.confusion_matrix
-    background = len(matrix) - 1
-    present = np.flatnonzero((matrix.sum(axis=0) + matrix.sum(axis=1))[:-1])
-    kept = present if len(present) <= _MOST_KEPT_WHOLE else _most_confused(matrix, present)
-    others = np.setdiff1d(present, kept)
-    groups = [group for group in (*kept[:, None], others, [background]) if len(group)]
-    rows = np.stack([matrix[group].sum(axis=0) for group in groups])
-    counts = np.stack([rows[:, group].sum(axis=1) for group in groups], axis=1)
-    return Digest(counts, kept.tolist(), len(others), background - len(present))
+    cells = point.cells
+    background = cells.side - 1
+    present = np.flatnonzero((cells.sums(cells.row) + cells.sums(cells.column))[:-1])
+    kept = present if len(present) <= _MOST_KEPT_WHOLE else _most_confused(cells, present)
+    others = len(present) - len(kept)
+    groups = np.full(cells.side, len(kept))
+    groups[kept], groups[-1] = np.arange(len(kept)), len(kept) + bool(others)
+    return Digest(cells.matrix(groups), kept.tolist(), others, background - len(present))
 
 
-def _most_confused(matrix: IntArray, present: IntArray) -> IntArray:
+def _are_swaps(cells: Cells) -> BoolArray:
+    return (cells.row != cells.column) & (np.maximum(cells.row, cells.column) < cells.side - 1)
+
+
+def _most_confused(cells: Cells, present: IntArray) -> IntArray:
     """The classes most often swapped with another; on a tie, with background. In class order."""
-    between = matrix[:-1, :-1]
-    swaps = between.sum(axis=0) + between.sum(axis=1) - 2 * between.diagonal()
-    with_background = matrix[-1, :-1] + matrix[:-1, -1]
+    kinds = _are_swaps(cells), np.maximum(cells.row, cells.column) == cells.side - 1
+    swaps, with_background = (cells.sums(cells.row, k) + cells.sums(cells.column, k) for k in kinds)
     worst_first = present[np.lexsort((-with_background[present], -swaps[present]))]
     return np.sort(worst_first[:_KEPT_OF_MORE])

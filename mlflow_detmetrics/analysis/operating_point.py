@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from math import isfinite
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ from ..display.frames import frame_by_key, table_html
 from ..engine.options import checked_iou
 from ..errors import InputError, hint, quote
 from ..scoring.result import Result
-from .outcomes import Outcomes
+from .outcomes import Cells, Outcomes
 from .sweep import ScoreCurve, ScoreSweep, rates
 
 if TYPE_CHECKING:
@@ -37,7 +38,6 @@ class OperatingPoint:
         accuracy: The diagonal's share of the confusion matrix.
         per_class: For each class name: `TP`, `FP`, `FN`, `TN`, `precision`, `recall`, `f_score`
             and `accuracy`, one class against the rest.
-        confusion_matrix: `(K + 1, K + 1)`. Rows are the truth, columns what was predicted.
         curve: The pooled rates at a sample of other thresholds.
     """
 
@@ -50,11 +50,16 @@ class OperatingPoint:
     f_score: float | None
     accuracy: float | None
     per_class: dict[str, dict[str, Any]]
-    confusion_matrix: IntArray
+    cells: Cells
     predictions: Predictions
     curve: ScoreCurve
     sweep: ScoreSweep
     outcomes: Outcomes
+
+    @cached_property
+    def confusion_matrix(self) -> IntArray:
+        """`(K + 1, K + 1)`. Rows are the truth, columns what was predicted."""
+        return self.cells.matrix()
 
     @property
     def classes(self) -> Classes:
@@ -137,9 +142,10 @@ def operating_point(
     threshold = sweep.best_threshold(beta) if score_threshold is None else float(score_threshold)
     lowest = _lowest_scores(result, np.inf if threshold is None else threshold, by_class)
     outcomes = Outcomes.of(scene, assignment, result.predictions.scores >= lowest, iou)
-    matrix = outcomes.confusion_matrix(len(scene.truth.classes))
+    cells = outcomes.cells(len(scene.truth.classes))
 
-    hits, kept, objects = matrix.diagonal()[:-1], matrix.sum(axis=0)[:-1], matrix.sum(axis=1)[:-1]
+    hits, total = cells.sums(cells.row, cells.row == cells.column)[:-1], cells.counts.sum()
+    kept, objects = cells.sums(cells.column)[:-1], cells.sums(cells.row)[:-1]
     precision, recall, f_score = map(defined, rates(hits.sum(), kept.sum(), objects.sum(), beta))
     return OperatingPoint(
         iou=iou,
@@ -149,9 +155,9 @@ def operating_point(
         precision=precision,
         recall=recall,
         f_score=f_score,
-        accuracy=defined(ratio(hits.sum(), matrix.sum())),
-        per_class=_per_class(scene.truth.classes, hits, kept, objects, matrix.sum(), beta),
-        confusion_matrix=matrix,
+        accuracy=defined(ratio(hits.sum(), total)),
+        per_class=_per_class(scene.truth.classes, hits, kept, objects, total, beta),
+        cells=cells,
         predictions=result.predictions,
         outcomes=outcomes,
         sweep=sweep,

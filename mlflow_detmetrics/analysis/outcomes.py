@@ -14,6 +14,26 @@ HIT, WRONG_CLASS, FALSE_ALARM, MISSED = range(4)
 NONE = -1  # As a class, this indexes the background's row or column of the matrix.
 
 
+class Cells(NamedTuple):
+    """The filled cells of a confusion matrix. With thousands of classes, few are."""
+
+    side: int
+    row: IntArray
+    column: IntArray
+    counts: IntArray
+
+    def sums(self, line: IntArray, chosen: BoolArray | bool = True) -> IntArray:
+        """`(side,)` the `chosen` cells, added up along their `row` or their `column`."""
+        return np.bincount(line, self.counts * chosen, self.side).astype(np.int64)
+
+    def matrix(self, groups: IntArray | None = None) -> IntArray:
+        """Dense. `groups` gives each class a line, which several can share."""
+        lines = np.arange(self.side) if groups is None else groups
+        matrix = np.zeros((lines.max() + 1,) * 2, np.int64)
+        np.add.at(matrix, (lines[self.row], lines[self.column]), self.counts)
+        return matrix
+
+
 class Outcomes(NamedTuple):
     """A row for each count of the confusion matrix. What a row lacks is `NONE`, or NaN.
 
@@ -63,10 +83,11 @@ class Outcomes(NamedTuple):
     def where(self, flags: BoolArray) -> "Outcomes":
         return self.take(np.flatnonzero(flags))
 
-    def confusion_matrix(self, classes: int) -> IntArray:
-        matrix = np.zeros((classes + 1, classes + 1), np.int64)
-        np.add.at(matrix, (self.true_class, self.predicted_class), 1)
-        return matrix
+    def cells(self, classes: int) -> "Cells":
+        side = classes + 1
+        places = self.true_class % side * side + self.predicted_class % side
+        filled, count = np.unique(places, return_counts=True)
+        return Cells(side, *np.divmod(filled, side), count)
 
     def by_image(self, images: int) -> IntArray:
         """`(images, 4)` how often each outcome occurs."""

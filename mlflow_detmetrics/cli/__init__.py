@@ -1,5 +1,7 @@
 """The command line. Each command parses, calls the public API, and prints."""
 
+import atexit
+import gc
 import logging
 import os
 from typing import Any
@@ -47,3 +49,4 @@ def main() -> None:
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     logging.disable(logging.INFO)
     logging.getLogger("urllib3").setLevel(logging.ERROR)
+    atexit.register(gc.freeze)  # Else Python spends a second on taking MLflow's modules apart.

@@ -5,6 +5,8 @@ Plots and pages are imported only when they are drawn, which is not on the train
 
 from typing import Any
 
+import numpy as np
+
 import mlflow_detmetrics as dm
 
 from ..analysis.froc import FIGURES
@@ -72,11 +74,10 @@ def rates_and_confusions(point: OperatingPoint, final: bool) -> Findings:
     if not final:
         return Findings(scalars=scalars, figures=figures)
     figures["confusion_matrix_normalized"] = lambda: dm.plot_confusion_matrix(point, normalize=True)
-    labels, matrix = point.labels, point.confusion_matrix
+    labels = point.labels
     cells = [
-        {"truth": labels[row], "predicted": labels[column], "count": int(matrix[row, column])}
-        | point.conditions
-        for row, column in zip(*matrix.nonzero(), strict=True)
+        {"truth": labels[row], "predicted": labels[column], "count": count} | point.conditions
+        for row, column, count in np.column_stack(point.cells[1:]).tolist()
     ]
     return Findings(scalars=scalars, figures=figures, tables={"confusion_matrix": cells})
 

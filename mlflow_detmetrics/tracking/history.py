@@ -33,13 +33,29 @@ class History:
     """
 
     def __init__(
-        self, client: MlflowClient, run: Run, prefix: str, waiting: Iterable[Part]
+        self,
+        client: MlflowClient,
+        run: Run,
+        prefix: str,
+        waiting: Iterable[Part],
+        arrivals: dict[str, list[Record]] | None = None,
+        *,
+        asks_anew: bool = True,
     ) -> None:
+        """`arrivals` remembers the run's points. Files follow their numbers, and need no newer."""
         self.prefix, self._tags, waiting = prefix, run.data.tags, list(waiting)
         self._present = max([now() + _CLOCK_SLACK, *(part.timestamp for part in waiting)])
         self.root = metric_root(client, run, prefix, waiting)
         is_new = self.root != prefix and not has_prefix(run, prefix)
-        self._arrived = [] if is_new else _arrived(client, run, known_root(run, prefix))
+        arrivals = {} if arrivals is None else arrivals
+        steps = {str(each.step) for each in arrivals.get(prefix, ())}
+        if asks_anew or self._tags.get(keys.tag_key(prefix, "last_step")) not in steps:
+            found = [] if is_new else _arrived(client, run, known_root(run, prefix))
+            # Only the sender of numbers may replace the list that it adds to.
+            arrivals = arrivals if asks_anew else {}
+            arrivals[prefix] = found
+        self._remembered = arrivals[prefix]
+        self._arrived = list(self._remembered)
         self.evaluations, self._waiting = self._in_order(waiting)
         self._positions: dict[int, list[int]] = defaultdict(list)
         for at, each in enumerate(self.evaluations):
@@ -66,7 +82,9 @@ class History:
 
     def arrive(self, record: Record) -> tuple[Progress, Progress, Record]:
         """Take note of an arrival. Return the state then, and at the newest one, and that one."""
-        at = self._position(record)
+        at, point = self._position(record), replace(record, fingerprint="")
+        if point not in self._remembered:
+            self._remembered.append(point)
         newest = self._newest_arrival = max(self._newest_arrival, at)
         return self._progress[at], self._progress[newest], self.evaluations[newest]
 

@@ -1,6 +1,7 @@
 """What a process keeps of its evaluations under one prefix, and has still to draw and pack."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator
 
@@ -9,6 +10,10 @@ from .delivery.spool import Queue
 from .delivery.uploads import Files
 from .logged_evaluation import LoggedEvaluation
 from .records import Progress, Record
+
+# Pictures are most of a run's requests and bytes, so a long run does not get them at every step.
+_STEPS_ALL_IN_SLIDER, _LATER_STRIDE = 100, 10
+_FIRST_ROOTS, _SECONDS_BETWEEN_ROOTS = 3, 300
 
 
 class Pending:
@@ -24,6 +29,8 @@ class Pending:
         self._progress = Progress()
         self._in_slider: int | None = None  # These two are timestamps.
         self._in_root: tuple[int, bool] | None = None
+        self._steps = self._roots = 0
+        self._root_time = 0.0
         self._unpacked: deque[tuple[LoggedEvaluation, list[str]]] = deque()
         self._spooled: dict[str, str] = {}  # By role, the name of its upload.
         self._packing = threading.Lock()
@@ -43,7 +50,7 @@ class Pending:
             self._spooled["perhaps last"] = self._spooled.get("last", "")
         if evaluation.options.evidence and (roles := ["best"] * is_best + ["last"] * is_last):
             self._unpacked.append((evaluation, roles))
-        self.last = evaluation if is_last else self.last
+        self.last, self._steps = evaluation if is_last else self.last, self._steps + is_last
 
     def keep_as_checkpoint(self, evaluation: LoggedEvaluation | None, *, evidence: bool) -> None:
         if evaluation and evidence:
@@ -64,12 +71,22 @@ class Pending:
                     queue.remove(name)
         return has_work
 
+    def seconds_until_root(self) -> float | None:
+        """Until the root's files are to be replaced. `None` while they are up to date."""
+        featured = self.featured
+        if not featured or self._in_root == (featured.timestamp, self.checkpoint is not None):
+            return None
+        left = self._root_time + _SECONDS_BETWEEN_ROOTS - time.monotonic()
+        return max(left, 0) if self._roots >= _FIRST_ROOTS else 0
+
     def undrawn(self, *, closing: bool) -> Iterator[Files]:
-        """The last evaluation's pictures and the featured one's files, if they are new."""
+        """The last evaluation's pictures and the featured one's files, if they are new and due."""
         last, featured, of_checkpoint = self.last, self.featured, self.checkpoint is not None
-        root = (featured.timestamp, of_checkpoint) if featured else None
-        for_root, self._in_root = root != self._in_root and not closing, root
-        if last and last.timestamp != self._in_slider:
+        if for_root := self.seconds_until_root() == 0 and not closing:
+            self._in_root = (featured.timestamp, of_checkpoint) if featured else None
+            self._roots, self._root_time = self._roots + 1, time.monotonic()
+        is_shown = closing or self._steps <= _STEPS_ALL_IN_SLIDER or not self._steps % _LATER_STRIDE
+        if last and last.timestamp != self._in_slider and is_shown:
             self._in_slider, is_both = last.timestamp, for_root and featured is last
             of_kept = of_checkpoint and featured is last
             yield last.files(for_slider=True, for_root=is_both, of_checkpoint=of_kept)

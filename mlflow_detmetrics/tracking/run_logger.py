@@ -124,8 +124,8 @@ class RunLogger:
                     pending.keep_as_checkpoint(None, evidence=False)
         self._wake()
 
-    def draw(self, *, closing: bool = False) -> None:
-        """Spool the evidence, pictures and tables that are pending."""
+    def draw(self, *, closing: bool = False) -> float | None:
+        """Spool the evidence, pictures and tables that are due. Say in how long more will be."""
         with self._drawing:
             self._pack()
             for pending in list(self._pending.values()):
@@ -137,6 +137,8 @@ class RunLogger:
                         use = f"{files.prefix} {files.settings} {files.for_slider}"
                         self._put(files, series="" if files.final else use)
                         self._uploader.wake()
+            waits = [each.seconds_until_root() for each in list(self._pending.values())]
+        return min(filter(None, waits), default=None)
 
     def flush(self, *, briefly: bool = False) -> None:
         """Wait until MLflow has what was added, while it makes progress or only `briefly`."""
@@ -156,6 +158,7 @@ class RunLogger:
                 with self._reporting_failure():
                     self._put(End(status=status, timestamp=_next_timestamp()))
             self._pending.clear()
+            self._drawer.wake()  # It may be waiting for the root's turn, and can now end.
             self.queue.release()
             self._uploader.close()
 

@@ -22,8 +22,9 @@ def analyses(seed):
         "`changed_images`": lambda: dm.changed_images(result, result),
         "`slices`, four": lambda: dm.slices(result, "camera"),
         "`calibration`": lambda: dm.calibration(result),
+        "`froc`": lambda: dm.froc(result),
         "`threshold_for`": lambda: dm.threshold_for(result, precision=0.9),
-        "`evaluate` with the doctor at work": lambda: dm.evaluate(truth, shifted),
+        "`evaluate` of boxes in a wrong layout": lambda: dm.evaluate(truth, shifted),
     }
     scoring = {"`evaluate`": lambda: dm.evaluate(truth, workload.rows)}
     for work, job in jobs.items():

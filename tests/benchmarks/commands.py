@@ -15,6 +15,11 @@ truth = hotcoco.COCO(sys.argv[1])
 run = hotcoco.COCOeval(truth, truth.loadRes(sys.argv[2]), "bbox")
 run.evaluate(), run.accumulate(), run.summarize()
 """
+MLFLOW_SCRIPT = """
+import mlflow
+with mlflow.start_run():
+    mlflow.log_metrics({f"metric_{at}": 0.5 for at in range(12)})
+"""
 
 
 def commands(seed):
@@ -40,4 +45,5 @@ def commands(seed):
             yield versus(
                 f"`eval --no-log`, `{name}`", python(main, "eval", *files, "--no-log"), peer
             )
-            yield versus(f"`eval`, `{name}`, logged", python(main, "eval", *files), {}, rounds=1)
+            alone = {"12 numbers by MLflow alone": python(MLFLOW_SCRIPT)}
+            yield versus(f"`eval`, `{name}`, logged", python(main, "eval", *files), alone, rounds=3)

@@ -9,12 +9,16 @@ import importlib
 import os
 import platform
 import secrets
+import sys
+from pathlib import Path
 
 import numpy as np
 from timing import HEADER
 
 SECTIONS = {
     "arrays": "scoring",
+    "records": "scoring",
+    "batches": "scoring",
     "scale": "scoring",
     "files": "scoring",
     "awkward": "scoring",
@@ -24,11 +28,14 @@ SECTIONS = {
     "commands": "commands",
     "evaluator": "training",
     "logging": "training",
-    "callback": "training",
+    "server": "costs",
+    "growth": "costs",
+    "overhead": "overhead",
 }
 
 
 def main():
+    sys.path.append(str(Path(__file__).parents[2]))  # For the tests' servers.
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: fresh")

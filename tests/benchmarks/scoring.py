@@ -14,7 +14,6 @@ from workloads import SHAPES, make
 import mlflow_detmetrics as dm
 
 RUST_PEERS = "hotcoco", "ultrafast_pycocotools"
-SLOW_PEERS = "faster_coco_eval", "pycocotools"
 
 
 def peer_classes(name):
@@ -22,7 +21,7 @@ def peer_classes(name):
         coco, cocoeval = (importlib.import_module(f"{name}.{m}") for m in ("coco", "cocoeval"))
         return coco.COCO, cocoeval.COCOeval
     library = importlib.import_module(name)
-    return library.COCO, getattr(library, "COCOeval_faster", None) or library.COCOeval
+    return library.COCO, library.COCOeval
 
 
 def peer_run(name, truth, detections, shape):
@@ -34,33 +33,69 @@ def peer_run(name, truth, detections, shape):
     return run
 
 
+def as_results(peer, images):
+    """What a peer's `loadRes` takes, by its fastest way, with its own encoder for masks."""
+    if "boxes" in images[0]:
+        ids = np.repeat([each["image_id"] for each in images], [len(e["labels"]) for e in images])
+        keys = "boxes", "scores", "labels"
+        return np.column_stack([ids, *(np.concatenate([e[key] for e in images]) for key in keys)])
+    results = []
+    for image in images:
+        if "masks" in image:
+            bitmaps = np.asfortranarray(image["masks"].view(np.uint8).transpose(1, 2, 0))
+            key, shapes = "segmentation", importlib.import_module(peer).mask.encode(bitmaps)
+        else:
+            key, shapes = "keypoints", image["keypoints"].reshape(len(image["labels"]), -1).tolist()
+        rows = zip(image["labels"].tolist(), image["scores"].tolist(), shapes, strict=True)
+        results += [
+            {"image_id": image["image_id"], "category_id": label, "score": score, key: shape}
+            for label, score, shape in rows
+        ]
+    return results
+
+
 def race(name, route, seed, peers=RUST_PEERS):
-    """`arrays`: the truth is loaded, as between epochs. `files`: both COCO files are read."""
+    """Except with `files`, the truth is loaded, as between epochs."""
     shape, workload = SHAPES[name], make(SHAPES[name], seed)
     options = {"iou_type": shape.iou_type}
     options |= {} if shape.max_detections[-1] == 100 else {"max_detections": shape.max_detections}
-    keep = functools.cache if route == "arrays" else lambda load: load
+    keep = (lambda load: load) if route == "files" else functools.cache
     with tempfile.TemporaryDirectory() as folder:
         if route == "files":
             truth_file, detections = workload.write(Path(folder))
         else:
-            truth_file, detections = workload.write_truth(Path(folder)), workload.rows
+            truth_file = workload.write_truth(Path(folder))
+            ways = {"records": workload.results, "batches": workload.per_image}
+            detections = ways[route]() if route in ways else workload.rows
+            del ways
         del workload
         read = keep(lambda: dm.read_truth(truth_file))
 
-        def ours():
-            summary = dm.evaluate(read(), detections, **options).summary
-            return [-1 if value is None else value for value in summary.values()]
+        def ours(given):
+            if route != "batches":
+                return dm.evaluate(read(), given, **options).summary
+            evaluator = dm.Evaluator(read(), box_format="xywh", **options)
+            for first in range(0, len(given), 16):
+                evaluator.update(given[first : first + 16])
+            return evaluator.compute().summary
 
         def theirs(peer):
             load = keep(lambda: peer_classes(peer)[0](str(truth_file)))
-            return lambda: peer_run(peer, load(), detections, shape).stats
+            convert = functools.partial(as_results, peer) if route == "batches" else lambda it: it
+            return lambda given: peer_run(peer, load(), convert(given), shape).stats
 
-        seconds, stats = medians({"ours": ours} | {peer: theirs(peer) for peer in peers})
-        peak = peak_bytes(ours)
+        def fresh():
+            """A peer may write into the records that it is given."""
+            return [list(map(dict, detections)) if route == "records" else detections]
+
+        jobs = {"ours": ours} | {peer: theirs(peer) for peer in peers}
+        seconds, stats = medians(jobs, arguments=fresh)
+        peak = peak_bytes(lambda: ours(detections))
+    stats["ours"] = [-1 if value is None else value for value in stats["ours"].values()]
     # The peers share two quirks of pycocotools: the first figure is -1 unless the largest cap is
-    # 100, and a mask result that carries a box is sized by the box.
-    skipped = [0] * (shape.max_detections[-1] != 100) + [3, 4, 5] * (shape.iou_type == "segm")
+    # 100, and a mask or a rotated box is sized by its upright box.
+    skipped = [0] * (shape.max_detections[-1] != 100)
+    skipped += [3, 4, 5] * (shape.iou_type in ("segm", "obb"))
     for peer in peers:
         both = (np.delete(stats[each], skipped) for each in ("ours", peer))
         np.testing.assert_allclose(*both, rtol=0, atol=1e-12, err_msg=peer)
@@ -68,9 +103,20 @@ def race(name, route, seed, peers=RUST_PEERS):
 
 
 def arrays(seed):
-    yield race("small", "arrays", seed, RUST_PEERS + SLOW_PEERS)
-    for name in ("coco", "yolo", "dense", "many-classes", "coco-x10"):
+    for name in ("small", "coco", "yolo", "dense", "many-classes", "coco-x10"):
         yield race(name, "arrays", seed)
+    yield race("small", "arrays", seed, ["pycocotools"])
+
+
+def records(seed):
+    for name in ("small", "coco", "masks", "keypoints"):
+        yield race(name, "records", seed)
+    yield race("rotated", "records", seed, ["hotcoco"])
+
+
+def batches(seed):
+    for name in ("small", "coco", "bitmaps", "keypoints"):
+        yield race(name, "batches", seed)
 
 
 def scale(seed):
@@ -84,8 +130,7 @@ def scale(seed):
 
 
 def files(seed):
-    yield race("small", "files", seed, RUST_PEERS + SLOW_PEERS)
-    for name in ("coco", "masks", "keypoints"):
+    for name in ("small", "coco", "masks", "keypoints"):
         yield race(name, "files", seed)
 
 

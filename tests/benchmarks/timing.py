@@ -19,14 +19,26 @@ class Row(NamedTuple):
     peak_bytes: int | None = None
 
     def __str__(self):
-        others = sorted(self.others.items(), key=lambda other: other[1])
+        others = sorted(self.others.items(), key=lambda other: other[1])[:1]
         beside = ", ".join(f"{name} {duration(seconds)}" for name, seconds in others)
-        ratio = f"{others[0][1] / self.seconds:.3g}×" if others else ""
-        peak = "" if self.peak_bytes is None else f"{self.peak_bytes / 1e6:,.0f} MB"
-        return f"| {self.work} | {duration(self.seconds)} | {peak} | {beside} | {ratio} |"
+        ratio = f"{float(f'{others[0][1] / self.seconds:.2g}'):g}×" if others else ""
+        peak = "" if self.peak_bytes is None else f", {self.peak_bytes / 1e6:,.0f} MB"
+        return f"| {self.work} | {duration(self.seconds)}{peak} | {beside} | {ratio} |"
 
 
-HEADER = "| Work | Ours | Our peak | Beside | Our speed |\n| --- | --- | --- | --- | --- |"
+class Figure(NamedTuple):
+    """A cost that is no race."""
+
+    work: str
+    cost: str
+    beside: str = ""
+    share: str = ""
+
+    def __str__(self):
+        return f"| {' | '.join(self)} |"
+
+
+HEADER = "| Work | Ours | Beside | Our speed |\n| --- | --- | --- | --- |"
 
 
 def duration(seconds):
@@ -40,16 +52,16 @@ def quiet():
         yield
 
 
-def medians(jobs, rounds=5, warm_up=True):
+def medians(jobs, rounds=5, warm_up=True, arguments=tuple):
     """Median seconds and the last outcome of each job. They take turns, so noise is shared."""
     seconds, outcomes = {name: [] for name in jobs}, {}
     with quiet():
         for _ in range(rounds + warm_up):
             for name, job in jobs.items():
-                outcomes[name] = None
+                outcomes[name], given = None, arguments()
                 gc.collect()
                 start = time.perf_counter()
-                outcomes[name] = job()
+                outcomes[name] = job(*given)
                 seconds[name].append(time.perf_counter() - start)
     return {name: statistics.median(each[warm_up:]) for name, each in seconds.items()}, outcomes
 

@@ -11,7 +11,7 @@ import mlflow
 import numpy as np
 import psutil
 import torch
-from timing import Row, medians, versus
+from timing import Row, medians
 from torchmetrics.detection import MeanAveragePrecision
 from workloads import SHAPES, make
 
@@ -85,25 +85,3 @@ def logging(seed):
     early, late = max(resident[10:30]), max(resident[80:])
     growth = f"{early:,.0f} MB resident by epoch 30, {late:,.0f} MB by 100"
     yield Row(f"The same, back to back ({growth})", float(np.median(held[5:])), {})
-
-
-def callback(seed):
-    """Lightning's validation loop, with a model that only hands on a prepared batch."""
-    import lightning
-
-    loader = batches("coco", seed)
-
-    class Replay(lightning.LightningModule):
-        def validation_step(self, at):
-            return loader[at]
-
-    def validate(*callbacks):
-        silent = {"logger": False, "enable_progress_bar": False, "enable_checkpointing": False}
-        trainer = lightning.Trainer(callbacks=list(callbacks), **silent)
-        indices = torch.utils.data.DataLoader(range(len(loader)), batch_size=None)
-        trainer.validate(Replay(), indices, verbose=False)
-
-    with fresh_run():
-        ours = lambda: validate(dm.LightningCallback(box_format="xywh"))  # noqa: E731
-        work = "Lightning `validate`, `coco`, with the end-of-run report and uploads"
-        yield versus(work, ours, {"without the callback": validate}, rounds=2)

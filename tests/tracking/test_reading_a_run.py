@@ -34,7 +34,7 @@ def test_the_report_and_the_root_describe_the_kept_checkpoint(store):
         dm.finish()
 
     pictures = {name for name in artifacts(store, run_id) if name.endswith(".png")}
-    assert len(pictures) == 7
+    assert len(pictures) == 8
     assert {caption_of(run_id, name).partition(" (")[2] for name in pictures} == {
         f"{run_id[:8]}), val, step 1, the kept checkpoint"
     }

@@ -1,6 +1,7 @@
 """Fits a finished picture for MLflow's UI, which shows it without the name of its run."""
 
 import io
+from functools import lru_cache
 
 from matplotlib.figure import Figure
 from PIL import Image, ImageOps
@@ -10,22 +11,27 @@ from .fonts import text_width
 
 _DPI, _HEIGHT, _INDENT = 150, 0.26, 0.1
 _CARD_SIDE, _CARD_SHOWN = 1000, 400
+_MOST_SHADES = 20_000  # Of a chart. A photo has more.
 
 
 def captioned(png: bytes, caption: str) -> Image.Image:
     """The picture, under a line of text."""
-    picture = Image.open(io.BytesIO(png))
-    width = text_width(caption, canvas.SMALL_SIZE) + 2 * _INDENT
-    figure = Figure((width, _HEIGHT), _DPI, facecolor="white")
-    figure.set_layout_engine("none")
-    style = canvas.plain(caption, canvas.SMALL_SIZE, canvas.MUTED)
-    figure.text(_INDENT / width, 0.4, caption, va="center", **style)
-    line = Image.open(io.BytesIO(canvas.to_png(figure)))
+    picture, line = Image.open(io.BytesIO(png)), Image.open(io.BytesIO(_line(caption)))
     size = max(picture.width, line.width), line.height + picture.height
     whole = Image.new("RGB", size, "white")
     whole.paste(line)
     whole.paste(picture, (0, line.height))
     return whole
+
+
+@lru_cache(maxsize=1)  # All pictures of a step have one caption.
+def _line(caption: str) -> bytes:
+    width = text_width(caption, canvas.SMALL_SIZE) + 2 * _INDENT
+    figure = Figure((width, _HEIGHT), _DPI, facecolor="white")
+    figure.set_layout_engine("none")
+    style = canvas.plain(caption, canvas.SMALL_SIZE, canvas.MUTED)
+    figure.text(_INDENT / width, 0.4, caption, va="center", **style)
+    return canvas.to_png(figure)
 
 
 def for_card(picture: Image.Image) -> Image.Image:
@@ -37,3 +43,13 @@ def for_card(picture: Image.Image) -> Image.Image:
     square = Image.new("RGB", (_CARD_SIDE, _CARD_SIDE), "white")
     square.paste(small, ((_CARD_SIDE - small.width) // 2, 0))
     return square
+
+
+def with_palette(picture: Image.Image) -> Image.Image:
+    """A chart loses nothing that shows in 256 colours, and two thirds of its size. Photos would."""
+    if picture.getcolors(_MOST_SHADES) is None:
+        return picture
+    small = picture.quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+    # The paper shares its entry with a few pale pixels, which would turn it grey.
+    small.putpalette([255 if level > 252 else level for level in small.getpalette() or ()])
+    return small

@@ -22,16 +22,16 @@ _PASSING_CODES = "INTERNAL_ERROR", "TEMPORARILY_UNAVAILABLE", "REQUEST_LIMIT_EXC
 _PASSING = re.compile(r"Connection|Timeout|Retry|Operational|Unavailable|TooManyRequests")
 
 
-def probe(tracking_uri: str) -> None:
+def probe(tracking_uri: str, path: str = _PROBE) -> requests.Response | None:
     """Raise at once if a tracking server is down. MLflow's own calls would retry for minutes."""
     if not is_server(tracking_uri):
-        return
+        return None
     options = {"max_retries": 0, "timeout": _PROBE_TIMEOUTS, "raise_on_status": False}
     for pause in _PROBE_PAUSES:
         time.sleep(pause)
-        answer = http_request(get_default_host_creds(tracking_uri), _PROBE, "GET", **options)
+        answer = http_request(get_default_host_creds(tracking_uri), path, "GET", **options)
         if answer.status_code not in _GATEWAY_DOWN:
-            return
+            return answer
     raise ConnectionError(f"the server answers with status {answer.status_code}")
 
 

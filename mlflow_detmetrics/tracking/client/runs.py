@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
+from urllib.parse import urlencode
 
 from mlflow import MlflowClient
 from mlflow.entities import Run, RunStatus, RunTag, ViewType
 from mlflow.exceptions import MlflowException
+from mlflow.protos.service_pb2 import GetRun
 from mlflow.tracking.context.registry import resolve_tags
 from mlflow.utils.mlflow_tags import MLFLOW_GIT_REPO_URL, MLFLOW_SOURCE_NAME, MLFLOW_SOURCE_TYPE
+from mlflow.utils.proto_json_utils import parse_dict
 from mlflow.utils.workspace_context import get_request_workspace
 
 from ...data.file_names import base_name
 from ...errors import InputError, quote
 from .address import Address, public_uri
-from .failures import is_absence
+from .failures import is_absence, probe
 from .store import all_pages
 
 QUEUE_TAG = "detmetrics.queue"
@@ -81,8 +85,24 @@ def live_run(client: MlflowClient, run_id: str) -> Run:
             message = f"In {_place(client)}, there is no run {quote(run_id)}."
             raise RunNotFoundError(message) from None
         raise
+    return _unless_deleted(client, run)
+
+
+def probed_run(client: MlflowClient, run_id: str) -> Run:
+    """The same, by a request that also stands for `probe`."""
+    query = urlencode({"run_id": run_id, "run_uuid": run_id})
+    if answer := probe(client.tracking_uri, f"/api/2.0/mlflow/runs/get?{query}"):
+        found = GetRun.Response()
+        with suppress(Exception):  # Such as a page to log in on, which MLflow's client explains.
+            parse_dict(answer.json(), found)
+        if found.run.info.run_id == run_id:
+            return _unless_deleted(client, Run.from_proto(found.run))
+    return live_run(client, run_id)
+
+
+def _unless_deleted(client: MlflowClient, run: Run) -> Run:
     if run.info.lifecycle_stage == "deleted":
-        raise RunDeletedError(f"In {_place(client)}, the run {run_id} is deleted.")
+        raise RunDeletedError(f"In {_place(client)}, the run {run.info.run_id} is deleted.")
     return run
 
 

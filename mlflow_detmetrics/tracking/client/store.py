@@ -24,6 +24,10 @@ _opening: dict[int, threading.Lock] = defaultdict(threading.Lock)
 def open_client(tracking_uri: str) -> MlflowClient:
     """A client, or at once an error if its server is down."""
     probe(tracking_uri)
+    return unprobed_client(tracking_uri)
+
+
+def unprobed_client(tracking_uri: str) -> MlflowClient:
     _open_store(tracking_uri, os.getpid())
     return MlflowClient(tracking_uri)
 

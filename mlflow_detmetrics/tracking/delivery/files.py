@@ -49,7 +49,8 @@ def send_files(client: MlflowClient, run: Run, history: History, files: Files) -
     record, prefix = history.record_of(files), history.prefix
     of_checkpoint = files.of_checkpoint and record.is_same(history.checkpoint)
     rank, shown = Rank(of_checkpoint, *record.place, files.final), shown_rank(run, history)
-    artifacts, tags = Artifacts(client, run.info.artifact_uri), {}
+    artifacts = Artifacts(client, run.info.artifact_uri)
+    tags: dict[str, str] = {}
     # Where a file can be written only once, its name is saved for the final evaluation.
     for_root = files.for_root and (shown is None or rank >= shown)
     for_root = for_root and (files.final or artifacts.can_overwrite())
@@ -59,14 +60,15 @@ def send_files(client: MlflowClient, run: Run, history: History, files: Files) -
         name, (picture, png) = keys.root_name(prefix, name), _captioned(drawn, source, remark)
         if files.for_slider:
             _add_to_slider(artifacts, name, png, picture, record)
-            tags[_IMAGES_TAG] = "True"
+            tags |= {} if _IMAGES_TAG in run.data.tags else {_IMAGES_TAG: "True"}
         if for_root:
             artifacts.replace(f"{name}.png", png)
     if for_root:
         _replace_texts(client, run, files, source, remark)
         tags[keys.tag_key(prefix, "artifacts")] = msgspec.json.encode(rank._asdict()).decode()
         tags[keys.tag_key(prefix, "artifacts_step")] = str(record.step)
-    set_tags(client, run, tags)
+    if tags:
+        set_tags(client, run, tags)
 
 
 def _replace_texts(
@@ -88,14 +90,15 @@ def _replace_texts(
 def _captioned(png: bytes, source: Source, remark: str) -> tuple["Image", bytes]:
     """The picture under its caption, and that as a PNG file."""
     with without_forks():
-        from ...report.plots.caption import captioned
+        from ...report.plots.caption import captioned, with_palette
         from ...report.plots.names import picture_name
 
         name = picture_name(source.run_name, "", columns=_NAME_COLUMNS)
         caption = f"{source._replace(run_name=name)}{remark}"
         picture, text = captioned(png, caption), PngInfo()
+        small = with_palette(picture)
     text.add_text("Description", caption)
-    return picture, _saved(picture, "PNG", compress_level=3, pnginfo=text)
+    return picture, _saved(small, "PNG", pnginfo=text)
 
 
 def _add_to_slider(
@@ -106,7 +109,9 @@ def _add_to_slider(
 
     stem = f"images/{name}+step+{record.step}+timestamp+{record.timestamp}+detmetrics"
     artifacts.add(f"{stem}.png", png)
-    artifacts.add(f"{stem}+compressed.webp", _saved(for_card(picture), "WEBP", method=0))
+    artifacts.add(
+        f"{stem}+compressed.webp", _saved(for_card(picture), "WEBP", method=2, quality=70)
+    )
 
 
 def _saved(picture: "Image", kind: str, **options: Any) -> bytes:

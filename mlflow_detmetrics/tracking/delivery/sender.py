@@ -15,6 +15,7 @@ from ..history import History
 from ..logged_evaluation import LoggedEvaluation
 from ..options import LogOptions
 from ..prefixes import Prefixes
+from ..records import Record
 from .files import Rank, send_files, shown_rank
 from .numbers import send_checkpoint, send_numbers
 from .uploads import EVERY_PREFIX, Checkpoint, End, Evidence, Files, Numbers, Part, Report, Upload
@@ -26,7 +27,17 @@ class Sender:
     Read `waiting` before `run`, so that what arrives in between is in both, and not in neither.
     """
 
-    def __init__(self, client: MlflowClient, run: Run, waiting: Iterable[Part]) -> None:
+    def __init__(
+        self,
+        client: MlflowClient,
+        run: Run,
+        waiting: Iterable[Part],
+        arrivals: dict[str, list[Record]] | None = None,
+        *,
+        asks_anew: bool = True,
+    ) -> None:
+        """`arrivals` are those that earlier senders have seen, for `History`."""
+        self._arrivals, self._asks_anew = arrivals, asks_anew
         self.client, self._run, self._prefixes = client, run, Prefixes(run)
         self._waiting: dict[str, list[Part]] = defaultdict(list)
         self._histories: dict[str, History] = {}
@@ -39,7 +50,9 @@ class Sender:
     def history(self, prefix: str) -> History:
         if prefix not in self._histories:
             waiting = [*self._waiting[prefix], *self._waiting[EVERY_PREFIX]]
-            self._histories[prefix] = History(self.client, self._run, prefix, waiting)
+            self._histories[prefix] = History(
+                self.client, self._run, prefix, waiting, self._arrivals, asks_anew=self._asks_anew
+            )
         return self._histories[prefix]
 
     def send(self, run: Run, upload: Upload) -> None:

@@ -19,9 +19,17 @@ from ..background import without_forks
 from ..client.address import Address, in_workspace
 from ..client.artifacts import Artifacts
 from ..client.failures import complaint, is_outage, probe
-from ..client.runs import QUEUE_TAG, RunDeletedError, RunNotFoundError, live_run, start_run
-from ..client.store import open_client
+from ..client.runs import (
+    QUEUE_TAG,
+    RunDeletedError,
+    RunNotFoundError,
+    live_run,
+    probed_run,
+    start_run,
+)
+from ..client.store import open_client, unprobed_client
 from ..instructions import how_to_open_run
+from ..records import Record
 from .encoding import UnreadableError
 from .neighbours import sole_sender, waiting_numbers
 from .sender import Sender
@@ -59,6 +67,7 @@ class Uploader:
         self.files = UploadThread("files", self._round)
         self.status = Status(queue, (self.numbers, self.files), is_quiet=not in_training)
         self._is_first_try = is_first_try
+        self._arrivals: dict[str, list[Record]] = {}
         self._closed_at: float | None = None
         self._job_is_over = self._files_are_overdue = False
         self._holds_evidence = self._evidence_is_wanted = False
@@ -174,14 +183,15 @@ class Uploader:
 
     def _send_all(self, thread: UploadThread, names: list[str]) -> None:
         thread.show_life()
-        client, in_vain = open_client(self.address.tracking_uri), 0
+        client, in_vain = unprobed_client(self.address.tracking_uri), 0
         # A store that is a plain folder cannot be read while it is being written.
         is_folder = is_local_uri(self.address.tracking_uri)
         with sole_sender(self.queue, "store" if is_folder else thread.name):
             with self._fork_guard(thread):
                 run_id = self.address.run_id or self._start_run(client)
                 waiting = waiting_numbers(run_id, self.queue)
-                sender = Sender(client, run := live_run(client, run_id), waiting)
+                run, is_numbers = probed_run(client, run_id), thread is self.numbers
+                sender = Sender(client, run, waiting, self._arrivals, asks_anew=is_numbers)
             self.queue.address = replace(self.address, experiment_id=run.info.experiment_id)
             self.run_error = None
             for at, name in enumerate(names):
@@ -243,6 +253,7 @@ class Uploader:
         if run_id := self.queue.started_run():
             self.queue.address = replace(self.address, run_id=run_id)
             return run_id
+        probe(self.address.tracking_uri)
         tags = self.queue.start_tags | {QUEUE_TAG: self.queue.folder.name}
         again, self._is_first_try = not self._is_first_try, False
         began = next((each.timestamp for each in self.queue.readable()), now())

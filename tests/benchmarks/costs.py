@@ -1,0 +1,93 @@
+"""What logging costs the server, and how costs grow at ten times the usual size."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+import mlflow
+import numpy as np
+from timing import Figure, versus
+from workloads import SHAPES, make
+
+import mlflow_detmetrics as dm
+from mlflow_detmetrics.tracking.pending import _LATER_STRIDE, _STEPS_ALL_IN_SLIDER
+from tests.support.server import Server, gateway
+
+EPOCHS, LONG_RUN = 9, 300
+LOG_MANY_CLASSES = """
+import dataclasses, resource, sys, mlflow_detmetrics as dm
+from workloads import SHAPES, make
+workload = make(dataclasses.replace(SHAPES["coco"], classes=12_000), int(sys.argv[1]))
+dm.log(dm.evaluate(workload.truth, workload.rows))
+dm.finish()
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+"""
+
+
+def server(seed):
+    """A model that improves in every second epoch, logged as `autolog` logs it."""
+    workloads = [
+        make(SHAPES["coco"], seed, detector_seed=at, noise=2 - at // 2 * 0.1 + at % 2 * 0.3)
+        for at in range(EPOCHS)
+    ]
+    truth = dm.read_truth(workloads[0].truth)
+    results = [dm.evaluate(truth, each.rows) for each in workloads]
+    for synchronous in (False, True):
+        requests, sent, growth, stored = _traffic(results, synchronous=synchronous)
+        how = "An epoch of `coco`" + ", with `synchronous=True`" * synchronous
+        yield Figure(how, f"{requests:.1f} requests, {sent / 1e6:.1f} MB sent")
+    shown = _STEPS_ALL_IN_SLIDER + (LONG_RUN - _STEPS_ALL_IN_SLIDER) // _LATER_STRIDE
+    total = (stored + growth * (shown - EPOCHS)) / 1e6
+    yield Figure(f"Stored by {LONG_RUN} such epochs, reckoned from {EPOCHS}", f"{total:.0f} MB")
+
+
+def _traffic(results, *, synchronous):
+    """The means after the first three epochs, which set the run up; and the run's size at its end."""
+    seen, marks = [], []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server(Path(folder)) as real,
+        gateway(real, verdict=lambda it: seen.append((it.command, it.path, len(it.body)))) as uri,
+        mock.patch.dict(os.environ, MLFLOW_DETMETRICS_SPOOL=f"{folder}/spool"),
+    ):
+        mlflow.set_tracking_uri(uri)
+        with mlflow.start_run():
+            for step, result in enumerate(results):
+                dm.log(result, step=step, synchronous=synchronous)
+                time.sleep(0 if synchronous else 5)  # Training.
+                pictures = _size(folder, "images/*")
+                marks.append((len(seen), sum(size for *_, size in seen), pictures))
+            dm.finish()
+        return *np.subtract(marks[-1], marks[2]) / (EPOCHS - 3), _size(folder, "*.*")
+
+
+def _size(folder, pattern):
+    return sum(each.stat().st_size for each in Path(folder, "mlartifacts").rglob(pattern))
+
+
+def growth(seed):
+    def comparison(images):
+        shape = replace(SHAPES["coco"], images=images)
+        pair = make(shape, seed), make(shape, seed, detector_seed=1, noise=0.9)
+        truth = dm.read_truth(pair[0].truth)
+        results = [dm.evaluate(truth, each.rows) for each in pair]
+        return lambda: dm.compare(*results, resamples=200)
+
+    work = "`compare`, 200 resamples of `coco-x10`"
+    yield versus(work, comparison(50_000), {"`coco`": comparison(5000)}, 2, False)
+    with tempfile.TemporaryDirectory() as folder:
+        variables = {"PYTHONPATH": str(Path(__file__).parent), "MLFLOW_DETMETRICS_SPOOL": folder}
+        variables["MLFLOW_TRACKING_URI"] = f"sqlite:///{folder}/mlflow.db"
+        command = [sys.executable, "-c", LOG_MANY_CLASSES, str(seed)]
+        printed = subprocess.check_output(
+            command, cwd=folder, env=os.environ | variables, stderr=subprocess.DEVNULL
+        )
+    yield Figure(
+        "A process that logs `coco` with 12,000 classes",
+        f"{int(printed) / 1e6:,.0f} MB at its peak",
+    )
