@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..arrays import BoolArray, IntArray, count_before, prefix_sums, ratio
+from ..data import Instances
 from .accumulation import Lineup, Peaks, average_precision, find_peaks, interpolate
 from .scoring import BandScores, Matched
 
@@ -73,7 +74,7 @@ class Reweighting:
         self._protocol = matched.scene.protocol
         self._bands = [BandTallies(matched, band) for band in range(len(self._protocol.bands))]
         sides = matched.scene.truth, matched.scene.predictions
-        self._rows_per_image = np.maximum(*(np.diff(side.image_offsets) for side in sides))
+        self._rows_per_image = np.maximum(*map(_most_of_one_class, sides))
 
     def score(self, weights: IntArray) -> Iterator[list[BandScores]]:
         """The scores under each row of `(weightings, images)` whole, non-negative `weights`.
@@ -110,3 +111,11 @@ class Reweighting:
             return BandScores(average_precision(steps, wanted, len(points)), recall, np.empty(0))
 
         return list(map(scores, shifts.tolist()))
+
+
+def _most_of_one_class(side: Instances) -> IntArray:
+    """For each image. No count takes in several classes, so none can get more from it."""
+    classes, most = side.label.max(initial=0) + 1, np.zeros(len(side.image_offsets) - 1, np.int64)
+    cells, rows = np.unique(side.image.astype(np.int64) * classes + side.label, return_counts=True)
+    np.maximum.at(most, cells // classes, rows)
+    return most

@@ -20,12 +20,13 @@ from tests.support.server import Server, gateway
 
 EPOCHS, LONG_RUN = 9, 300
 LOG_MANY_CLASSES = """
-import dataclasses, resource, sys, mlflow_detmetrics as dm
+import dataclasses, pathlib, re, sys, mlflow_detmetrics as dm
 from workloads import SHAPES, make
-workload = make(dataclasses.replace(SHAPES["coco"], classes=12_000), int(sys.argv[1]))
+shape = dataclasses.replace(SHAPES["coco"], classes=12_000, images=int(sys.argv[1]))
+workload = make(shape, int(sys.argv[2]))
 dm.log(dm.evaluate(workload.truth, workload.rows))
 dm.finish()
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+print(re.search("VmHWM:(.*)kB", pathlib.Path("/proc/self/status").read_text())[1])
 """
 
 
@@ -47,7 +48,7 @@ def server(seed):
 
 
 def _traffic(results, *, synchronous):
-    """The means after the first three epochs, which set the run up; and the run's size at its end."""
+    """The means after three epochs, which set the run up; and the run's size at its end."""
     seen, marks = [], []
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -79,15 +80,16 @@ def growth(seed):
         return lambda: dm.compare(*results, resamples=200)
 
     work = "`compare`, 200 resamples of `coco-x10`"
-    yield versus(work, comparison(50_000), {"`coco`": comparison(5000)}, 2, False)
+    yield versus(work, comparison(50_000), {"`coco`": comparison(5000)}, 1, False)
+    for images in (500, 5000):
+        work = f"A process that logs 12,000 classes on {images:,} images"
+        yield Figure(work, f"{_peak_kilobytes(images, seed) * 1024 / 1e6:,.0f} MB at its peak")
+
+
+def _peak_kilobytes(*arguments):
     with tempfile.TemporaryDirectory() as folder:
         variables = {"PYTHONPATH": str(Path(__file__).parent), "MLFLOW_DETMETRICS_SPOOL": folder}
         variables["MLFLOW_TRACKING_URI"] = f"sqlite:///{folder}/mlflow.db"
-        command = [sys.executable, "-c", LOG_MANY_CLASSES, str(seed)]
-        printed = subprocess.check_output(
-            command, cwd=folder, env=os.environ | variables, stderr=subprocess.DEVNULL
-        )
-    yield Figure(
-        "A process that logs `coco` with 12,000 classes",
-        f"{int(printed) / 1e6:,.0f} MB at its peak",
-    )
+        command = [sys.executable, "-c", LOG_MANY_CLASSES, *map(str, arguments)]
+        options = {"cwd": folder, "env": os.environ | variables, "stderr": subprocess.DEVNULL}
+        return int(subprocess.check_output(command, **options))

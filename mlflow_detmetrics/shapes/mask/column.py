@@ -1,5 +1,6 @@
 """Masks as a column. They stay compressed, and are never held as bitmaps."""
 
+import io
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -23,14 +24,14 @@ class Texts(NamedTuple):
     @classmethod
     def of(cls, blocks: Iterable[list[Any]]) -> "Texts":
         """Each block is of `str` or of `bytes`."""
-        pieces, lengths = [], [np.empty(0, np.int64)]
+        buffer, lengths = io.BytesIO(), [np.empty(0, np.int64)]
         for block in blocks:
             is_bytes = bool(block) and isinstance(block[0], bytes)
             text = b"".join(block) if is_bytes else "".join(block).encode(errors="surrogatepass")
-            pieces.append(text)
+            buffer.write(text)
             lengths.append(np.fromiter(map(len, block), np.int64, len(block)))
         length = np.concatenate(lengths)
-        return cls(b"".join(pieces), prefix_sums(length)[:-1], length)
+        return cls(buffer.getvalue(), prefix_sums(length)[:-1], length)
 
     def take(self, rows: IntArray, axis: int = -1) -> "Texts":
         return Texts(self.buffer, self.start.take(rows), self.length.take(rows))
@@ -64,7 +65,7 @@ class Masks:
         offsets, measures = prefix_sums(counts.length), np.zeros((5, len(counts.length)))
 
         def measure(rows: slice) -> None:
-            text = counts.buffer[offsets[rows.start] : offsets[rows.stop]]
+            text = memoryview(counts.buffer)[offsets[rows.start] : offsets[rows.stop]]
             try:
                 runs = decode(text, counts.length[rows], size[0, rows] * size[1, rows])
             except MalformedRunsError as error:

@@ -57,7 +57,7 @@ def compress(lengths: list[int], size: Size) -> str:
     return mask_api.frPyObjects({"size": list(size), "counts": lengths}, *size)["counts"].decode()
 
 
-def decode(text: bytes, characters: IntArray, pixels: IntArray) -> Runs:
+def decode(text: bytes | memoryview, characters: IntArray, pixels: IntArray) -> Runs:
     """The runs of masks that take so many `characters` of `text`, and have so many `pixels`."""
     numbers, offsets = _numbers(text, prefix_sums(characters))
     _undo_differences(numbers, offsets)
@@ -74,7 +74,7 @@ def decode(text: bytes, characters: IntArray, pixels: IntArray) -> Runs:
     return Runs(edges[is_edge].reshape(-1, 2), prefix_sums(sizes // 2))
 
 
-def _numbers(text: bytes, text_offsets: IntArray) -> tuple[Array, IntArray]:
+def _numbers(text: bytes | memoryview, text_offsets: IntArray) -> tuple[Array, IntArray]:
     """All masks' stored numbers, and where each mask's begin."""
     _require(np.diff(text_offsets) > 0)
     codes = np.frombuffer(text, np.uint8) - np.uint8(_FIRST_CHARACTER)
