@@ -4,9 +4,12 @@ import time
 import tracemalloc
 
 import mlflow
+import numpy as np
+from PIL import Image
 
 import mlflow_detmetrics as dm
 from mlflow_detmetrics.analysis.confusion import confusions, digest_of
+from mlflow_detmetrics.report.plots.caption import with_palette
 from mlflow_detmetrics.tracking import pending
 from tests.support.server import gateway
 from tests.tracking.runs import (
@@ -64,3 +67,12 @@ def test_thousands_of_classes_need_no_dense_matrix():
     tracemalloc.stop()
     assert (digest.counts.sum(), swaps, point.precision) == (5000, [], 1)
     assert peak < 5000**2 * 8 / 4
+
+
+def test_a_palette_keeps_pale_panels_apart_from_the_paper():
+    pixels = np.full((200, 200, 3), 255, np.uint8)
+    pixels[50:150, 50:150] = 248, 249, 250
+    pixels[:10] = np.random.default_rng(0).integers(0, 256, (10, 200, 3))
+    small = with_palette(Image.fromarray(pixels))
+    assert small.mode == "P"
+    np.testing.assert_array_equal(np.asarray(small.convert("RGB"))[10:], pixels[10:])
