@@ -85,7 +85,7 @@ class Froc:
 
 @checks_arguments
 def froc(result: Result, *, iou: float = 0.5) -> Froc:
-    """Trade recall against false alarms per image, with all classes pooled.
+    """Trade the recall of a `result` against false alarms per image, with all classes pooled.
 
     Every image counts, with or without objects. A detection on an ignored object is no false alarm.
 

@@ -10,7 +10,14 @@ from PIL import Image
 
 import mlflow_detmetrics as dm
 from tests.integrations.photos import photo_sizes
-from tests.integrations.trainers import a_trainer, simulated_images, tiny_detr, torch, transformers
+from tests.integrations.trainers import (
+    a_trainer,
+    detr_without_ties,
+    simulated_images,
+    tiny_detr,
+    torch,
+    transformers,
+)
 from tests.tracking.runs import history, only_run, picture_steps, steps, warnings_in
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -198,7 +205,7 @@ def test_a_model_that_emits_nan_trains_on(store):
 
 def test_two_processes_log_the_one_process_result_once(store):
     dm.autolog()
-    a_trainer().evaluate()
+    a_trainer(detr_without_ties()).evaluate()
     alone = only_run(store).data.metrics
     assert alone["val/mAP"] > 0
 

@@ -6,10 +6,10 @@ dm.autolog(evidence=False)
 
 
 def evaluate():
-    from tests.integrations.trainers import a_trainer
+    from tests.integrations.trainers import a_trainer, detr_without_ties
 
     for prefix, without in (("ids", []), ("no_ids", ["image_id"])):
-        a_trainer(without=without).evaluate(metric_key_prefix=prefix)
+        a_trainer(detr_without_ties(), without=without).evaluate(metric_key_prefix=prefix)
 
 
 if __name__ == "__main__":

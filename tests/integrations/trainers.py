@@ -24,6 +24,13 @@ def tiny_detr(kind=transformers.DetrForObjectDetection):
     )
 
 
+def detr_without_ties():
+    """Untrained queries score alike to the last bit, which batching flips. These differ."""
+    model = tiny_detr()
+    model.model.query_position_embeddings.weight.data *= 10_000
+    return model
+
+
 def simulated_images(count=5):
     """Noise with a cat and a dog near the middle, where an untrained model looks."""
     images = []
