@@ -74,14 +74,14 @@ class Reweighting:
         self._protocol = matched.scene.protocol
         self._bands = [BandTallies(matched, band) for band in range(len(self._protocol.bands))]
         sides = matched.scene.truth, matched.scene.predictions
-        self._rows_per_image = np.maximum(*map(_most_of_one_class, sides))
+        self._most_per_image = np.maximum(*map(_most_of_one_class, sides))
 
     def score(self, weights: IntArray) -> Iterator[list[BandScores]]:
         """The scores under each row of `(weightings, images)` whole, non-negative `weights`.
 
         A count needs far fewer than 64 bits, so several weightings share each integer.
         """
-        bits = max(int((weights @ self._rows_per_image).max(initial=0)).bit_length(), 1)
+        bits = max(int((weights @ self._most_per_image).max(initial=0)).bit_length(), 1)
         for first in range(0, len(weights), 64 // bits):
             together = weights[first : first + 64 // bits]
             shifts = bits * np.arange(len(together))

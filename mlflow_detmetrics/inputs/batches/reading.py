@@ -161,6 +161,6 @@ def _file_name(prediction: Mapping[str, Any], target: Mapping[str, Any]) -> str:
 
 def _fields(target: Mapping[str, Any]) -> dict[str, Any]:
     given = target.get("fields")
-    if given is None or not isinstance(given, Mapping):
+    if given is None or not isinstance(given, Mapping):  # The first test is much the faster.
         return {}
     return sliceable({k: v.tolist() if hasattr(v, "tolist") else v for k, v in given.items()})

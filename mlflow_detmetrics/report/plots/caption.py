@@ -13,7 +13,7 @@ from .fonts import text_width
 _DPI, _HEIGHT, _INDENT = 150, 0.26, 0.1
 _CARD_SIDE, _CARD_SHOWN = 1000, 400
 _MOST_SHADES = 20_000  # Of a chart. A photo has more.
-_EXACT = 8
+_EXACT_COLOURS = 8
 
 
 def captioned(png: bytes, caption: str) -> Image.Image:
@@ -51,11 +51,13 @@ def with_palette(picture: Image.Image) -> Image.Image:
     """A chart loses nothing that shows in 256 colours, and two thirds of its size. Photos would."""
     if (shades := picture.getcolors(_MOST_SHADES)) is None:
         return picture
-    small = picture.quantize(256 - _EXACT, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+    small = picture.quantize(
+        256 - _EXACT_COLOURS, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE
+    )
     entries, pixels = np.array(small), np.asarray(picture.convert("RGBX")).view("<u4")[..., 0]
     palette = np.resize(small.getpalette() or (), (256, 3)).astype(np.uint8)
     # That merges near colours, such as the paper and a pale panel. So the commonest stay exact.
-    for entry, (_, colour) in enumerate(sorted(shades)[-_EXACT:], 256 - _EXACT):
+    for entry, (_, colour) in enumerate(sorted(shades)[-_EXACT_COLOURS:], 256 - _EXACT_COLOURS):
         palette[entry] = np.array(colour)
         entries[pixels & 0xFFFFFF == int.from_bytes(palette[entry].tobytes(), "little")] = entry
     exact = Image.fromarray(entries)
