@@ -38,6 +38,11 @@ def where_it_lies(value: Any) -> Any:
     return value.detach() if is_on_gpu else to_numpy(value)
 
 
+def library_of(value: Any) -> Any:
+    """numpy for an array, and torch for a tensor."""
+    return np if isinstance(value, np.ndarray) else sys.modules["torch"]
+
+
 def is_floating(value: Any) -> bool:
     """Whether an array or a tensor holds floats."""
     return value.dtype.kind == "f" if isinstance(value, np.ndarray) else value.is_floating_point()
@@ -45,8 +50,7 @@ def is_floating(value: Any) -> bool:
 
 def exact_up_to(floats: Any) -> int:
     """From where an array's or a tensor's type of float starts to skip whole numbers."""
-    library = np if isinstance(floats, np.ndarray) else sys.modules["torch"]
-    return round(2 / float(library.finfo(floats.dtype).eps))
+    return round(2 / float(library_of(floats).finfo(floats.dtype).eps))
 
 
 def to_python(value: Any) -> Any:

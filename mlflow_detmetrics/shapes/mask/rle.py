@@ -6,7 +6,8 @@ character, lowest first; a sixth bit says that another character follows.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from pycocotools import mask as mask_api
@@ -55,6 +56,19 @@ def checked_size(size: Sequence[int]) -> Size:
 
 def compress(lengths: list[int], size: Size) -> str:
     return mask_api.frPyObjects({"size": list(size), "counts": lengths}, *size)["counts"].decode()
+
+
+def encode(mask: IntArray, pixel: IntArray, count: int, size: Size) -> list[dict[str, Any]]:
+    """`count` masks, from the `mask` and `pixel` of each edge. Two edges in one place are none."""
+    pixels = size[0] * size[1]
+    edges, times = np.unique((mask * pixels + pixel)[pixel < pixels], return_counts=True)
+    edges, origins = edges[times & 1 == 1], np.arange(count + 1) * pixels
+    firsts = edges.searchsorted(origins)
+    lengths = np.diff(np.insert(edges, firsts, origins)).astype(np.uint32)
+    stretches = pairwise((firsts + np.arange(count + 1)).tolist())
+    plain = [{"size": size, "counts": lengths[start:stop]} for start, stop in stretches]
+    compressed = mask_api.frPyObjects(plain, *size)
+    return [{"size": size, "counts": each["counts"].decode()} for each in compressed]
 
 
 def decode(text: bytes | memoryview, characters: IntArray, pixels: IntArray) -> Runs:
