@@ -108,7 +108,7 @@ class Reweighting:
                 cap: ratio(own(counts).reshape(wanted.shape), wanted)
                 for cap, counts in [(None, hits[peaks:]), *found.items()]
             }
-            return BandScores(average_precision(steps, wanted, len(points)), recall, np.empty(0))
+            return BandScores(average_precision(steps, wanted, len(points)), recall)
 
         return list(map(scores, shifts.tolist()))
 

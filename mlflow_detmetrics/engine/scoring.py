@@ -7,16 +7,9 @@ import numpy as np
 from ..arrays import Array, BoolArray, FloatArray, IntArray, defined_mean, prefix_sums
 from ..arrays.threads import CHUNK_ROWS, side_by_side, thread_map
 from ..data import Predictions, Truth
-from .accumulation import (
-    Lineup,
-    average_precision,
-    final_recall,
-    find_peaks,
-    interpolate,
-    precision_curves,
-)
+from .accumulation import Lineup, average_precision, final_recall, find_peaks, interpolate
 from .matching import Lanes, match
-from .protocols import CURVE_POINTS, Protocol, Statistic
+from .protocols import Protocol, Statistic
 from .ranking import order_by_score
 from .scene import Scene
 
@@ -42,6 +35,10 @@ class Matched:
         lanes = Lanes(protocol.iou_thresholds, self.scene.wanted, self.scene.reusable)
         self.matches = match(self.scene.candidates, predictions.image, self.ranking, lanes)
 
+    def lineup(self, band: int) -> Lineup:
+        counts = self.scene.counts[band].take(self.ranking)
+        return Lineup(self.matches.places, self.class_places, counts)
+
 
 class BandScores(NamedTuple):
     """One size band's values for T thresholds and K classes, NaN without objects.
@@ -49,12 +46,10 @@ class BandScores(NamedTuple):
     Attributes:
         ap: `(T, K)`.
         recall: `(T, K)` for each of the smaller caps, and under None for the largest.
-        precision: `(T, K, recall points)`, for the band of all sizes only.
     """
 
     ap: FloatArray
     recall: dict[int | None, FloatArray]
-    precision: FloatArray
 
     def select(self, statistic: Statistic, scene: Scene) -> FloatArray:
         """The values whose mean is `statistic`. `(thresholds, classes)`."""
@@ -94,26 +89,19 @@ def ap_of_outcomes(
 def _score_band(matched: Matched, band: int, rank: Array) -> BandScores:
     scene, protocol = matched.scene, matched.scene.protocol
     hit, absorbed = matched.matches.outcomes(band)
-    counts = scene.counts[band].take(matched.ranking)
-    lineup = Lineup(matched.matches.places, matched.class_places, counts)
-    points = protocol.recall_points
+    lineup, points = matched.lineup(band), protocol.recall_points
     objects = np.tile(scene.objects_by_class(band), (len(hit), 1))
 
     ap = np.empty(objects.shape)
-    precision = np.zeros((*objects.shape, len(CURVE_POINTS) if band == 0 else 0))
     levels_per_job = _CELLS_PER_JOB // (len(rank) + 1) + 1
     for first in range(0, len(hit), levels_per_job):
         levels = slice(first, first + levels_per_job)
         peaks, _ = find_peaks(lineup, hit[levels], absorbed[levels])
         steps = interpolate(peaks, objects[levels], points)
         ap[levels] = average_precision(steps, objects[levels], len(points))
-        if band == 0:
-            if points != CURVE_POINTS:
-                steps = interpolate(peaks, objects[levels], CURVE_POINTS)
-            precision[levels] = precision_curves(steps, objects[levels], len(CURVE_POINTS))
 
     caps = [None, *protocol.smaller_caps(band)]
     recall = {
         cap: final_recall(lineup, hit & (rank < cap) if cap else hit, objects) for cap in caps
     }
-    return BandScores(ap, recall, precision)
+    return BandScores(ap, recall)

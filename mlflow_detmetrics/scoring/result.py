@@ -10,7 +10,7 @@ from ..data import Predictions, Truth
 from ..display import as_html, as_text
 from ..display.frames import frame_by_key
 from ..engine.curves import PRCurves
-from ..engine.protocols import CLASS_STATISTICS, CURVE_POINTS, Protocol
+from ..engine.protocols import CLASS_STATISTICS, Protocol
 from ..engine.scoring import BandScores, Matched, score_bands, summarise
 from ..inputs.batches.rows import Snapshot
 from .data_notes import data_notes
@@ -75,8 +75,7 @@ class Result:
         self.scene, bands = self.matched.scene, score_bands(self.matched)
         self.summary = summarise(bands, self.scene)
         self.per_class = _per_class(self.matched, bands[0])
-        axes = np.array(protocol.iou_thresholds), np.array(CURVE_POINTS)
-        self.pr_curves = PRCurves(*axes, bands[0].precision, bands[0].ap)
+        self.pr_curves = PRCurves(self.matched, bands[0].ap)
         self.notes = [*truth.notes, *predictions.notes]
         self.notes += data_notes(self.scene, self.summary["mAP"]) + setup_notes(self)
 

@@ -96,7 +96,7 @@ class PageData:
     def _class_scores(self) -> list[dict[str, Any]]:
         """`curve` is the precision at each percent of recall, in thousandths."""
         result = self._review.result
-        precision = np.nan_to_num(result.pr_curves.precision[result.pr_curves.level()])
+        precision = np.nan_to_num(result.pr_curves.precision_at(result.pr_curves.level()))
         return [
             {key: row[key] and round(row[key], 4) for key in ("AP", "AP_50", "AP_75", "AR")}
             | {"curve": curve if row["objects"] else []}

@@ -52,7 +52,7 @@ def plot_pr_curves(result: Result, *, iou: float | None = None, ax: Axes | None 
         return canvas.figure_of(ax)
 
     draw_classes = _draw_in_colour if are_named else _draw_in_grey
-    handles = draw_classes(ax, curves.recall, curves.precision[level, scored])
+    handles = draw_classes(ax, curves.recall, curves.precision_at(level)[scored])
     mean = ax.plot(curves.recall, curves.mean_precision(level), "-", c=canvas.BLUE, lw=3, zorder=3)
     canvas.add_legend(ax, [*mean, *handles], labels)
     if mean_ap == 0:
