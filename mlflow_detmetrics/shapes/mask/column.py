@@ -1,13 +1,12 @@
 """Masks as a column. They stay compressed, and are never held as bitmaps."""
 
-import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...arrays import FloatArray, IntArray, batches, prefix_sums
+from ...arrays import Array, FloatArray, IntArray, batches, prefix_sums
 from ...arrays.threads import CHUNK_ROWS, thread_map
 from .rle import MalformedRunsError, Runs, decode
 
@@ -17,28 +16,31 @@ _CHARACTERS_PER_CHUNK = 10 * CHUNK_ROWS
 class Texts(NamedTuple):
     """N of COCO's compressed run lengths, as stretches of one buffer."""
 
-    buffer: bytes
+    buffer: Array  # numpy fills fresh memory in half the time that `bytes` takes.
     start: IntArray
     length: IntArray
 
     @classmethod
     def of(cls, blocks: Iterable[list[Any]]) -> "Texts":
         """Each block is of `str` or of `bytes`."""
-        buffer, lengths = io.BytesIO(), [np.empty(0, np.int64)]
+        texts, lengths = [np.empty(0, np.uint8)], [np.empty(0, np.int64)]
         for block in blocks:
             is_bytes = bool(block) and isinstance(block[0], bytes)
             text = b"".join(block) if is_bytes else "".join(block).encode(errors="surrogatepass")
-            buffer.write(text)
+            texts.append(np.frombuffer(text, np.uint8))
             lengths.append(np.fromiter(map(len, block), np.int64, len(block)))
         length = np.concatenate(lengths)
-        return cls(buffer.getvalue(), prefix_sums(length)[:-1], length)
+        return cls(np.concatenate(texts), prefix_sums(length)[:-1], length)
 
     def take(self, rows: IntArray, axis: int = -1) -> "Texts":
         return Texts(self.buffer, self.start.take(rows), self.length.take(rows))
 
     def tolist(self) -> list[bytes]:
-        stretches = zip(self.start.tolist(), (self.start + self.length).tolist(), strict=True)
-        return [self.buffer[start:stop] for start, stop in stretches]
+        return list(map(bytes, self.views()))
+
+    def views(self) -> Iterator[memoryview]:
+        stretches = map(slice, self.start.tolist(), (self.start + self.length).tolist())
+        return map(self.buffer.data.__getitem__, stretches)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,7 @@ class Masks:
         offsets, measures = prefix_sums(counts.length), np.zeros((5, len(counts.length)))
 
         def measure(rows: slice) -> None:
-            text = memoryview(counts.buffer)[offsets[rows.start] : offsets[rows.stop]]
+            text = counts.buffer.data[offsets[rows.start] : offsets[rows.stop]]
             try:
                 runs = decode(text, counts.length[rows], size[0, rows] * size[1, rows])
             except MalformedRunsError as error:
@@ -80,7 +82,7 @@ class Masks:
 
     def runs(self, rows: IntArray) -> Runs:
         counts, pixels = self.counts.take(rows), self.size.take(rows, axis=1).prod(axis=0)
-        return decode(b"".join(counts.tolist()), counts.length, pixels)
+        return decode(b"".join(counts.views()), counts.length, pixels)
 
     def centroids(self) -> FloatArray:
         """`(2, N)` the mean x and y of each mask's pixels, and 0 where it has none."""

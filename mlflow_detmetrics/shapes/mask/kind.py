@@ -53,7 +53,7 @@ class MaskKind(ShapeKind):
 
     def pack(self, instances: Instances) -> dict[str, Array]:
         masks = self.of(instances)
-        text = np.frombuffer(b" ".join(masks.counts.tolist()), np.uint8)
+        text = np.frombuffer(b" ".join(masks.counts.views()), np.uint8)
         return {"mask_text": text, "mask_size": masks.size.T}
 
     def unpack(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
