@@ -49,4 +49,6 @@ def main() -> None:
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     logging.disable(logging.INFO)
     logging.getLogger("urllib3").setLevel(logging.ERROR)
-    atexit.register(gc.freeze)  # Else Python spends a second on taking MLflow's modules apart.
+    # Else the garbage collector spends a second on MLflow's modules, and another at exit.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)

@@ -127,6 +127,9 @@ def _score(given: dict[str, Any]) -> Result:
 
 
 def _log(result: Result, log_options: LogOptions, given: dict[str, Any]) -> str | None:
+    from ..tracking.prerendering import prerender
+
+    prerendered = prerender(result, log_options)  # Before the imports, which it overlaps.
     from ..tracking.client.address import current_address
     from ..tracking.instructions import how_to_open_run
     from ..tracking.logging import log_all
@@ -134,6 +137,6 @@ def _log(result: Result, log_options: LogOptions, given: dict[str, Any]) -> str 
     address = current_address(
         given["run_id"], experiment_name=given["experiment"], run_name=given["run_name"]
     )
-    run = log_all(address, [(given["step"], result)], log_options)
+    run = log_all(address, [(given["step"], result)], log_options, prerendered=prerendered)
     say(f"\nLogged to the run {run.run_id}.\n{how_to_open_run(run)}")
     return run.run_id

@@ -24,6 +24,7 @@ from .evidence.packing import pack_evidence
 from .findings import Findings
 from .options import LogOptions
 from .prefixes import settings_digest, settings_tag
+from .prerendering import Prerendered
 
 _logger = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ class LoggedEvaluation:
         prefix: The whole one, with whatever differs from COCO boxes.
         key: That, and a digest of its settings. Evaluations of one key are ranked together.
         keys_of_others: The metric keys that the framework logs to the same run.
+        prerendered: Returns the pictures and pages that need not be drawn again.
     """
 
     def __init__(
@@ -55,6 +57,7 @@ class LoggedEvaluation:
         self._model_id = result.model.model_id or get_active_model_id()  # Each thread has its own.
         self._failed_plugins = failed_plugins
         self.keys_of_others: Set[str] = frozenset()
+        self.prerendered: Prerendered = dict
         self._findings: dict[bool, dict[str, Findings]] = {}
         self._pictures: dict[str, bytes] = {}
 
@@ -168,6 +171,7 @@ class LoggedEvaluation:
 
     def _draw(self, found: Findings, files: Files) -> None:
         """Add what no earlier plugin has given under the same name."""
+        ready = self.prerendered() if found.figures or found.pages else {}
         for name, rows in found.tables.items() if files.for_root else ():
             if (name := keys.key_part(name)) not in files.tables:
                 files.tables[name] = table_json(rows)
@@ -176,12 +180,12 @@ class LoggedEvaluation:
                 with without_forks():
                     from ..report.plots.canvas import to_png
 
-                    self._pictures[name] = to_png(draw())
+                    self._pictures[name] = ready.get(name) or to_png(draw())
             files.pictures[name] = self._pictures[name]
         for name, write in found.pages.items() if files.for_root else ():
             if (name := keys.key_part(name)) not in files.pages:
                 with without_forks():
-                    files.pages[name] = write().encode(errors="replace")
+                    files.pages[name] = ready.get(name) or write().encode(errors="replace")
 
     def _name(self, name: str | Sequence[str]) -> str:
         if len(self.prefix) + len(valid := keys.metric_name(name)) >= keys.LONGEST_KEY:

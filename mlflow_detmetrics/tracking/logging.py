@@ -10,6 +10,7 @@ from .client.address import Address, current_address
 from .exiting import status_now
 from .open_runs import open_runs
 from .options import LogOptions, checked_step
+from .prerendering import Prerendered
 from .run_logger import RunLogger
 
 _this_thread = threading.local()
@@ -100,11 +101,13 @@ def log_all(
     steps: Iterable[tuple[int | None, Result]],
     options: LogOptions,
     tags: Mapping[str, str] | None = None,
+    prerendered: Prerendered = dict,
 ) -> Address:
     """Log finished evaluations for a command, and return the address of their run.
 
     Args:
         tags: For the run, if it is a new one.
+        prerendered: Returns the pictures and pages, where there is one step.
 
     Raises:
         InputError: The run is deleted, or cannot be found.
@@ -113,7 +116,9 @@ def log_all(
     logger = RunLogger(address, in_training=False, tags=tags)
     for step, result in steps:
         logger.draw()
-        logger.add(logger.prepare(result, step, options))
+        evaluation = logger.prepare(result, step, options)
+        evaluation.prerendered = prerendered
+        logger.add(evaluation)
     logger.close()
     logger.wait_or_raise()
     return logger.address

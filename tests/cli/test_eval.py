@@ -5,8 +5,10 @@ import sys
 from pathlib import Path
 
 import mlflow
+import numpy as np
 import pytest
 from click.testing import CliRunner
+from PIL import Image
 
 from mlflow_detmetrics.cli import main
 from tests.support.scenes import a_detection, a_truth, an_object
@@ -49,6 +51,42 @@ def test_real_detections_are_scored_confirmed_and_logged_to_the_default_store(sh
     assert f"#/experiments/0/runs/{run.info.run_id}" in done.stderr
     assert run.data.metrics["val/mAP"] == pytest.approx(0.466, abs=5e-4)
     assert run.info.status == "FINISHED"
+
+
+COUNT_DRAWINGS = """
+import os, sys
+from mlflow_detmetrics.cli import main
+from mlflow_detmetrics.report.plots import canvas
+first, new_axes, fault = os.getpid(), canvas.new_axes, sys.argv.pop()
+def counted(*arguments):
+    if os.getpid() == first:
+        print("drawn by the first process", file=sys.stderr)
+    elif fault == "killed":
+        os._exit(9)
+    return new_axes(*arguments)
+canvas.new_axes = counted
+main()
+"""
+
+
+def below_caption(path):
+    with Image.open(path) as picture:
+        return np.array(picture.convert("RGB"), int)[40:, :600]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux draws in a second process")
+def test_a_second_process_draws_the_same_pictures_and_is_not_needed(store):
+    pictures = []
+    for fault in ("none", "killed"):
+        command = [sys.executable, "-c", COUNT_DRAWINGS, "eval", *FILES, "--json", fault]
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        assert ("drawn by the first process" in done.stderr) == (fault == "killed")
+        root = Path(store.download_artifacts(json.loads(done.stdout)["run_id"], ""))
+        assert "<html" in (root / "val_report.html").read_text()
+        pictures.append({each.name: below_caption(each) for each in root.glob("*.png")})
+    assert len(pictures[0]) == len(pictures[1]) == 8
+    for name, pixels in pictures[0].items():  # Each has a palette of its own.
+        assert np.abs(pixels - pictures[1][name]).mean() < 1
 
 
 def test_json_is_one_object_and_nothing_else(remote_store):

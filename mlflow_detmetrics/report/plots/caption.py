@@ -54,12 +54,13 @@ def with_palette(picture: Image.Image) -> Image.Image:
     small = picture.quantize(
         256 - _EXACT_COLOURS, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE
     )
-    entries, pixels = np.array(small), np.asarray(picture.convert("RGBX")).view("<u4")[..., 0]
+    entries = np.array(small)
+    pixels = np.frombuffer(picture.tobytes("raw", "RGBX"), "<u4").reshape(entries.shape) & 0xFFFFFF
     palette = np.resize(small.getpalette() or (), (256, 3)).astype(np.uint8)
     # That merges near colours, such as the paper and a pale panel. So the commonest stay exact.
     for entry, (_, colour) in enumerate(sorted(shades)[-_EXACT_COLOURS:], 256 - _EXACT_COLOURS):
         palette[entry] = np.array(colour)
-        entries[pixels & 0xFFFFFF == int.from_bytes(palette[entry].tobytes(), "little")] = entry
+        np.putmask(entries, pixels == int.from_bytes(palette[entry].tobytes(), "little"), entry)
     exact = Image.fromarray(entries)
     exact.putpalette(palette.tobytes())
     return exact
