@@ -22,7 +22,7 @@ def load(weights_path):
 
 
 if __name__ == "__main__":
-    gate = dm.Gate("rectangles", at_least={"mAP": 0.2}, alias="champion")
+    gate = dm.Gate("rectangles", at_least={"mAP": 0.2}, score_threshold=0.5, alias="champion")
     dm.autolog(register=gate, flavor=load, code_paths=["train_lightning.py"])
 
     L.seed_everything(0)

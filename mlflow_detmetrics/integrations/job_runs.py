@@ -9,7 +9,7 @@ from ..tracking.run_logger import RunLogger
 
 
 class JobRuns:
-    """`own_id` is that of the run which it has started for want of another."""
+    """`own_id` is that of the run which it has started because there was no other."""
 
     def __init__(self, chosen_id: str | None) -> None:
         self._chosen_id, self._loggers = chosen_id, set[RunLogger]()

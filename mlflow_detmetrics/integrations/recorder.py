@@ -119,7 +119,7 @@ class Recorder:
 
     @property
     def own_run_id(self) -> str | None:
-        """The run that it started for want of another. Later evaluations continue it."""
+        """The run that it started because there was no other. Later evaluations continue it."""
         return self._runs.own_id
 
     @own_run_id.setter

@@ -202,7 +202,8 @@ def _calibration(review: Review) -> Iterator[Advice]:
     """Scores from 0.5 up are also judged alone: the mass of very low ones would hide any gap."""
     if (bins := review.calibration) is None:
         return
-    scopes = {"Detections from 0.5 up": bins.edges[:-1] >= 0.5, "Detections": bins.edges[:-1] >= 0}
+    lowest = bins.edges[:-1]
+    scopes = {"For scores of 0.5 or more": lowest >= 0.5, "For all detections": lowest >= 0}
     misfits = {
         scope: _misfit(bins, chosen & (bins.detections > 0))
         for scope, chosen in scopes.items()
@@ -211,7 +212,7 @@ def _calibration(review: Review) -> Iterator[Advice]:
     if not misfits:
         return
     error, by_chance, promised, right = misfits[scope := max(misfits, key=misfits.__getitem__)]
-    facts = f"{scope} score {promised:.2f} on average, and {right:.0%} are right."
+    facts = f"{scope}, the mean score is {promised:.2f}, and {right:.0%} are right."
     cure = "Rescale them, as with isotonic regression, before using them as probabilities."
     if error < _NOTABLE_GAP:
         yield Advice("calibration", "The scores are about as sure as they say.", facts)
@@ -220,7 +221,7 @@ def _calibration(review: Review) -> Iterator[Advice]:
         yield Advice("calibration", finding, f"{facts} {cure}")
     elif error > 2 * by_chance:
         finding = "Some scores are overconfident, and others underconfident."
-        facts = f"{scope} are off by {error:.2f} on average."
+        facts = f"{scope}, the mean error is {error:.2f}."
         yield Advice("calibration", finding, f"{facts} {cure}")
 
 

@@ -26,7 +26,7 @@ _FEWEST_LOCATED = 3
 
 def setup_notes(result: "Result") -> list[str]:
     """Only a poor result pays for trying other readings."""
-    notes = [_oversized_areas(result.truth), _high_cut(result.predictions)]
+    notes = [_oversized_areas(result.truth), _high_cut(result)]
     scores_the_box = result.protocol.shape.scores_the_box
     if scores_the_box and (result.truth.format == "voc" or result.protocol.inclusive_corners):
         notes.append(_one_pixel_off(*sample_of(result.predictions, result.truth)))
@@ -50,9 +50,12 @@ def _oversized_areas(truth: Truth) -> str | None:
     )
 
 
-def _high_cut(predictions: Predictions) -> str | None:
-    scores = predictions.scores
+def _high_cut(result: "Result") -> str | None:
+    scores = result.predictions.scores
     if len(scores) < _FEWEST_SCORES or not _HIGH_CUT <= scores.min() < scores.max() <= 1:
+        return None
+    hit, _ = result.matched.matches.outcomes(0)
+    if hit[0].sum() == result.scene.wanted[0].sum():  # No object was lost to a cut.
         return None
     return (
         f"The lowest score is {scores.min():.3g}, so the predictions seem to be cut at a score "

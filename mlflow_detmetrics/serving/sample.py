@@ -37,7 +37,7 @@ class Sample:
     """Copies of the photos, in a `scratch` folder. Its length is 0 if `folder` has none of them.
 
     Attributes:
-        photos: The copies or, for want of any, one blank image.
+        photos: The copies, or one blank image if there are none.
         with_borders: Each photo again, with a border at its top and left.
     """
 

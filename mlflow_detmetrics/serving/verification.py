@@ -41,7 +41,7 @@ def verdicts(
         )
     else:
         cure = "For that, pass photos (--photos)"
-        yield True, f"It was not compared with the evidence, for want of photos. {cure}."
+        yield True, f"It was not compared with the evidence, because there are no photos. {cure}."
 
 
 def _on_photos(

@@ -5,7 +5,6 @@ all follow from that order, so they come out the same after any outage, refusal 
 """
 
 import bisect
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import accumulate
@@ -15,8 +14,9 @@ from mlflow.entities import Run
 from msgspec.structs import replace
 
 from . import keys
+from .arrivals import Lookup, arrived
 from .delivery.uploads import Checkpoint, Numbers, Part, now
-from .metric_root import has_prefix, known_root, metric_root
+from .metric_root import has_prefix, metric_root
 from .records import BELOW_ALL_STEPS, Progress, Record
 
 ROLES = "last", "best", "checkpoint"  # For which a run keeps an evaluation's evidence.
@@ -38,23 +38,13 @@ class History:
         run: Run,
         prefix: str,
         waiting: Iterable[Part],
-        arrivals: dict[str, list[Record]] | None = None,
-        *,
-        asks_anew: bool = True,
+        lookup: Lookup = arrived,
     ) -> None:
-        """`arrivals` remembers the run's points. Files follow their numbers, and need no newer."""
         self.prefix, self._tags, waiting = prefix, run.data.tags, list(waiting)
         self._present = max([now() + _CLOCK_SLACK, *(part.timestamp for part in waiting)])
         self.root = metric_root(client, run, prefix, waiting)
         is_new = self.root != prefix and not has_prefix(run, prefix)
-        arrivals = {} if arrivals is None else arrivals
-        steps = {str(each.step) for each in arrivals.get(prefix, ())}
-        if asks_anew or self._tags.get(keys.tag_key(prefix, "last_step")) not in steps:
-            found = [] if is_new else _arrived(client, run, known_root(run, prefix))
-            # Only the sender of numbers may replace the list that it adds to.
-            arrivals = arrivals if asks_anew else {}
-            arrivals[prefix] = found
-        self._remembered = arrivals[prefix]
+        self._remembered = [] if is_new else lookup(client, run, prefix)
         self._arrived = list(self._remembered)
         self.evaluations, self._waiting = self._in_order(waiting)
         self._positions: dict[int, list[int]] = defaultdict(list)
@@ -168,18 +158,3 @@ def _is_of(part: Part, each: Record) -> bool:
     """For two of one timestamp: processes can log in the same millisecond."""
     step = each.step if part.step is None else part.step
     return each.has_score_of(Record(step, part.mean_ap, ""))
-
-
-def _arrived(client: MlflowClient, run: Run, root: str) -> list[Record]:
-    """The evaluations whose numbers the run has."""
-    points = {
-        (point.timestamp, point.step, point.value if name == "mAP" else None)
-        for name in keys.EVALUATION_KEYS
-        if (key := f"{root}/{name}") in run.data.metrics
-        for point in client.get_metric_history(run.info.run_id, key)
-    }
-    return [
-        Record(step, mean_ap, "", timestamp)
-        for timestamp, step, mean_ap in sorted(points, key=lambda point: point[:2])
-        if not math.isnan(mean_ap or 0)
-    ]

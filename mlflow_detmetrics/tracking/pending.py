@@ -40,6 +40,11 @@ class Pending:
         """The evaluation that the report and the root's files describe."""
         return self.checkpoint or self.last
 
+    @property
+    def _for_root(self) -> tuple[int, bool] | None:
+        featured = self.featured
+        return (featured.timestamp, self.checkpoint is not None) if featured else None
+
     def add(self, evaluation: LoggedEvaluation) -> None:
         result, before = evaluation.result, self._progress
         step = before.next_step if evaluation.step is None else evaluation.step
@@ -73,17 +78,17 @@ class Pending:
 
     def seconds_until_root(self) -> float | None:
         """Until the root's files are to be replaced. `None` while they are up to date."""
-        featured = self.featured
-        if not featured or self._in_root == (featured.timestamp, self.checkpoint is not None):
+        if self._for_root in (None, self._in_root):
             return None
         left = self._root_time + _SECONDS_BETWEEN_ROOTS - time.monotonic()
         return max(left, 0) if self._roots >= _FIRST_ROOTS else 0
 
     def undrawn(self, *, closing: bool) -> Iterator[Files]:
         """The last evaluation's pictures and the featured one's files, if they are new and due."""
+        shown = self._for_root  # Read first, so that one that comes meanwhile stays due.
         last, featured, of_checkpoint = self.last, self.featured, self.checkpoint is not None
         if for_root := self.seconds_until_root() == 0 and not closing:
-            self._in_root = (featured.timestamp, of_checkpoint) if featured else None
+            self._in_root = shown
             self._roots, self._root_time = self._roots + 1, time.monotonic()
         is_shown = closing or self._steps <= _STEPS_ALL_IN_SLIDER or not self._steps % _LATER_STRIDE
         if last and last.timestamp != self._in_slider and is_shown:

@@ -108,7 +108,7 @@ def test_numbers_lead_to_their_images_and_photos_in_mlflow(
         assert report.locator("#stages image").get_attribute("href").startswith("blob:")
         assert (
             report.text("#photo-note")
-            == "The folder has 15 of 50 photos. Missing, or with a namesake: 35."
+            == "The folder has 15 of 50 photos. Missing, or there more than once: 35."
         )
 
         both = f"detmetrics/val/comparisons/{runs[0]}/comparison.html"

@@ -107,6 +107,13 @@ def test_predictions_cut_at_a_high_score(shared_data):
     assert "keep them down to about 0.001" in note
 
 
+def test_high_scores_are_no_cut_where_every_object_is_found():
+    objects = [an_object(image=at) for at in range(60)]
+    found = [row | {"score": 0.9 + at / 1000} for at, row in enumerate(found_exactly(objects))]
+    assert dm.evaluate(a_truth(objects), found).notes == []
+    assert "seem to be cut" in dm.evaluate(a_truth(objects), found[1:]).notes[0]
+
+
 def test_a_note_survives_log_and_load_once(store):
     truth = a_truth([an_object((100, 90, 120, 110))])
     evaluator = dm.Evaluator(truth)

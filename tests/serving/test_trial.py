@@ -71,7 +71,7 @@ def test_without_photos_the_decision_says_so_and_wrong_ones_are_refused(store, s
     run_id = a_run(store, streets.evaluate(weights := weights_of()))
     decision = dm.register(GATE, run_id, weights, flavor=FLAVOR, dry_run=True)
     assert decision.passed
-    assert "It was not compared with the evidence, for want of photos" in str(decision)
+    assert "It was not compared with the evidence, because there are no photos" in str(decision)
 
     small = shutil.copytree(streets.photos, Path("small"))
     for file in small.iterdir():

@@ -113,7 +113,7 @@ def test_evidence_that_is_forbidden_is_not_called_missing(remote_store, shared_s
 def test_what_is_not_there_is_named(store):
     run_id = a_run(store, a_result())
     for wrong, step, message in [
-        ("nonsense", "last", "there is no run 'nonsense'"),
+        ("nonsense", "last", "there is no run 'nonsense'. Give its id, not its name"),
         (new_run(store), "last", "no detection metrics"),
         (run_id, "latest", "step is 'latest'"),
         (run_id, "checkpoint", "checkpoint=True"),

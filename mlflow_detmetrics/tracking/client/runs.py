@@ -83,7 +83,8 @@ def live_run(client: MlflowClient, run_id: str) -> Run:
     except MlflowException as error:
         if is_absence(error):
             message = f"In {_place(client)}, there is no run {quote(run_id)}."
-            raise RunNotFoundError(message) from None
+            cure = "" if re.fullmatch("[0-9a-f]{32}", run_id) else " Give its id, not its name."
+            raise RunNotFoundError(message + cure) from None
         raise
     return _unless_deleted(client, run)
 

@@ -8,6 +8,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 from msgspec.structs import replace
 
+from ..arrivals import Lookup, arrived
 from ..background import without_forks
 from ..client.runs import end_run
 from ..evidence.in_run import read_evidence, write_evidence
@@ -15,7 +16,6 @@ from ..history import History
 from ..logged_evaluation import LoggedEvaluation
 from ..options import LogOptions
 from ..prefixes import Prefixes
-from ..records import Record
 from .files import Rank, send_files, shown_rank
 from .numbers import send_checkpoint, send_numbers
 from .uploads import EVERY_PREFIX, Checkpoint, End, Evidence, Files, Numbers, Part, Report, Upload
@@ -28,17 +28,9 @@ class Sender:
     """
 
     def __init__(
-        self,
-        client: MlflowClient,
-        run: Run,
-        waiting: Iterable[Part],
-        arrivals: dict[str, list[Record]] | None = None,
-        *,
-        asks_anew: bool = True,
+        self, client: MlflowClient, run: Run, waiting: Iterable[Part], lookup: Lookup = arrived
     ) -> None:
-        """`arrivals` are those that earlier senders have seen, for `History`."""
-        self._arrivals, self._asks_anew = arrivals, asks_anew
-        self.client, self._run, self._prefixes = client, run, Prefixes(run)
+        self.client, self._run, self._lookup, self._prefixes = client, run, lookup, Prefixes(run)
         self._waiting: dict[str, list[Part]] = defaultdict(list)
         self._histories: dict[str, History] = {}
         for part in waiting:
@@ -50,9 +42,7 @@ class Sender:
     def history(self, prefix: str) -> History:
         if prefix not in self._histories:
             waiting = [*self._waiting[prefix], *self._waiting[EVERY_PREFIX]]
-            self._histories[prefix] = History(
-                self.client, self._run, prefix, waiting, self._arrivals, asks_anew=self._asks_anew
-            )
+            self._histories[prefix] = History(self.client, self._run, prefix, waiting, self._lookup)
         return self._histories[prefix]
 
     def send(self, run: Run, upload: Upload) -> None:

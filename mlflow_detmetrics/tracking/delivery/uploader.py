@@ -15,6 +15,7 @@ from mlflow.utils.uri import is_local_uri
 from mlflow.utils.workspace_context import get_request_workspace
 from msgspec.structs import replace
 
+from ..arrivals import Arrivals
 from ..background import without_forks
 from ..client.address import Address, in_workspace
 from ..client.artifacts import Artifacts
@@ -29,7 +30,6 @@ from ..client.runs import (
 )
 from ..client.store import open_client, unprobed_client
 from ..instructions import how_to_open_run
-from ..records import Record
 from .encoding import UnreadableError
 from .neighbours import sole_sender, waiting_numbers
 from .sender import Sender
@@ -67,7 +67,7 @@ class Uploader:
         self.files = UploadThread("files", self._round)
         self.status = Status(queue, (self.numbers, self.files), is_quiet=not in_training)
         self._is_first_try = is_first_try
-        self._arrivals: dict[str, list[Record]] = {}
+        self._arrivals = Arrivals()
         self._closed_at: float | None = None
         self._job_is_over = self._files_are_overdue = False
         self._holds_evidence = self._evidence_is_wanted = False
@@ -190,8 +190,9 @@ class Uploader:
             with self._fork_guard(thread):
                 run_id = self.address.run_id or self._start_run(client)
                 waiting = waiting_numbers(run_id, self.queue)
-                run, is_numbers = probed_run(client, run_id), thread is self.numbers
-                sender = Sender(client, run, waiting, self._arrivals, asks_anew=is_numbers)
+                run = probed_run(client, run_id)
+                lookup = self._arrivals.fetch if thread is self.numbers else self._arrivals.recall
+                sender = Sender(client, run, waiting, lookup)
             self.queue.address = replace(self.address, experiment_id=run.info.experiment_id)
             self.run_error = None
             for at, name in enumerate(names):

@@ -72,7 +72,7 @@ function describePhotos() {
     const found = files.filter(Boolean).length;
     sentences.push(`The folder has ${whole(found)} of ${counted(files.length, "photo")}.`);
     if (found < files.length)
-      sentences.push(`Missing, or with a namesake: ${whole(files.length - found)}.`);
+      sentences.push(`Missing, or there more than once: ${whole(files.length - found)}.`);
     if (unreadable.size) sentences.push(`Found but unreadable: ${whole(unreadable.size)}.`);
   } else {
     if (embedded)
