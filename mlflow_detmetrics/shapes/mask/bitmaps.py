@@ -20,6 +20,7 @@ Centres = Callable[[int, Size], FloatArray]
 _OVERSHOOT = 0.5  # Resizing carries probabilities a little past 0 and 1.
 _CUT = 0.5 + 1e-9  # Exactly half is background, however it is rounded.
 _IN_CACHE, _ON_GPU = 1 << 22, 1 << 27  # Pixels at a time.
+_PIXELS_PER_ROW = 64  # So many cost what one row of a table does.
 
 
 def encode_bitmaps(masks: Any, centres: Centres | None = None) -> list[Any]:
@@ -31,7 +32,7 @@ def encode_bitmaps(masks: Any, centres: Centres | None = None) -> list[Any]:
         return _encode_stack(where_it_lies(masks), centres)
     return [
         _copied(mask)
-        if isinstance(mask, dict | Mapping)
+        if isinstance(mask, (dict, Mapping))
         else _encode_stack(where_it_lies(mask)[None], centres)[0]
         for mask in masks
     ]
@@ -61,15 +62,16 @@ def _encode_stack(stack: Any, centres: Centres | None) -> list[dict[str, Any]]:
     resampler = centres and _Resampler(centres(0, size), centres(1, size), size)
 
     def encode_chunk(chunk: Any) -> list[dict[str, Any]]:
-        rows = _FilledRows(_thresholded(chunk) if is_floating(chunk) else chunk)
+        filled = _FilledRows(_thresholded(chunk) if is_floating(chunk) else chunk)
         if resampler:
-            return encode(*resampler.edges(rows), len(chunk), resampler.size)
-        mask, y, x = rows.places(rows.changes(rows.pixels))
+            return encode(*resampler.edges(filled), len(chunk), resampler.size)
+        mask, y, x = filled.places(filled.changes(filled.pixels))
         return encode(mask, x * height + y, len(chunk), size)
 
     step = max((_IN_CACHE if is_array else _ON_GPU) // (height * width), 1)
     chunks = (stack[at : at + step] for at in range(0, len(stack), step))
-    parts = thread_map(encode_chunk, chunks, len(stack) * height * width // 64 * is_array)
+    rows = stack.size // _PIXELS_PER_ROW if is_array else 0  # A GPU's stream is this thread's.
+    parts = thread_map(encode_chunk, chunks, rows)
     return [mask for part in parts for mask in part]
 
 
@@ -81,7 +83,11 @@ def _thresholded(stack: Any) -> Any:
 
 
 class _FilledRows:
-    """The rows of some masks that have any foreground, and an empty one on either side of those."""
+    """The rows of some masks that have any foreground, and an empty one on either side of those.
+
+    Attributes:
+        pixels: All of those rows in one line, as 0 or 1, where the masks lie.
+    """
 
     def __init__(self, stack: Any) -> None:
         count, height, self.width = stack.shape
@@ -112,11 +118,14 @@ class _Resampler:
     """
 
     def __init__(self, across: FloatArray, down: FloatArray, cells: Size) -> None:
+        """`across` and `down` are the image's pixel centres, among the masks' `cells`."""
         self.size = checked_size((len(down), len(across)))
         self._down = down.clip(0, cells[0] - 1)
         left, share = np.divmod(across.clip(0, cells[1] - 1), 1)
         self._first_column = left.searchsorted(np.arange(cells[1] + 1))
-        blends = np.array([0 * share, 1 - share, share, 0 * share + 1])  # Of each pair, by column.
+        # By column: the value between a pair with neither cell, the left, the right or both set.
+        blends = np.array([0 * share, 1 - share, share, 0 * share + 1])
+        # By the pair above, the pair below and the column: how far down the value passes the cut.
         with np.errstate(divide="ignore"):
             self._crossings = ((_CUT - blends[:, None]) / (blends - blends[:, None])).ravel()
 
