@@ -64,8 +64,11 @@ def batches(offsets: IntArray, size: int) -> list[slice]:
 def order_by(keys: IntArray) -> IntArray:
     """A stable argsort of small non-negative `keys`.
 
-    numpy sorts values several times faster than indices, so each key carries its row along.
+    numpy sorts 16 bits by radix. For more, it sorts values several times faster than indices, so
+    each key carries its row along.
     """
+    if keys.max(initial=0) < 1 << 16:
+        return keys.astype(np.uint16).argsort(kind="stable")
     row_bits = len(keys).bit_length()
     packed = keys << row_bits
     packed |= np.arange(len(keys))

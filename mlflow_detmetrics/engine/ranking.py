@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array, FloatArray, IntArray, batches, expand_ranges, group_starts
+from ..arrays import Array, FloatArray, IntArray, batches, expand_ranges, group_starts, order_by
 from ..arrays.threads import CHUNK_ROWS, in_chunks, thread_map
 from ..data import Predictions
 
@@ -34,7 +34,10 @@ def order_by_score(groups: IntArray, scores: FloatArray) -> IntArray:
 
 def ranks_in_groups(groups: IntArray, scores: FloatArray) -> IntArray:
     """How many rows of its group come before each row, by score. `(N,)`, `(N,)` -> `(N,)`."""
-    order = order_by_score(groups, scores)
+    return _ranks(groups, order_by_score(groups, scores))
+
+
+def _ranks(groups: IntArray, order: IntArray) -> IntArray:
     starts = group_starts(groups.take(order))
     ranks = np.empty_like(order)
     ranks[order] = np.arange(len(order)) - starts.repeat(np.diff(starts, append=len(order)))
@@ -49,7 +52,11 @@ def ranks_in_images(predictions: Predictions, *, by_class: bool) -> Array:
     def rank_chunk(images: slice) -> None:
         rows = slice(offsets[images.start], offsets[images.stop])
         groups = predictions.groups(images, by_class=by_class)
-        ranks[rows] = ranks_in_groups(groups, predictions.scores[rows])
+        image, scores = predictions.image[rows], predictions.scores[rows]
+        # Most detectors give an image's detections by falling score already.
+        is_sorted = ((scores[1:] <= scores[:-1]) | (image[1:] != image[:-1])).all()
+        order = order_by(groups) if is_sorted else order_by_score(groups, scores)
+        ranks[rows] = _ranks(groups, order)
 
     thread_map(rank_chunk, batches(offsets, CHUNK_ROWS), len(predictions))
     return ranks
