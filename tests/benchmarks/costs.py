@@ -59,7 +59,8 @@ def _traffic(results, *, synchronous):
         mlflow.set_tracking_uri(uri)
         with mlflow.start_run():
             for step, result in enumerate(results):
-                dm.log(result, step=step, synchronous=synchronous)
+                # A new server is slow, and the first three must not spill into the others.
+                dm.log(result, step=step, synchronous=synchronous or step < 3)
                 time.sleep(0 if synchronous else 5)  # Training.
                 pictures = _size(folder, "images/*")
                 marks.append((len(seen), sum(size for *_, size in seen), pictures))
