@@ -47,9 +47,8 @@ class Resize:
     def _centres(self, axis: int, cells: Size) -> FloatArray:
         """By nearest neighbour. What lies beyond `size` is padding."""
         given = cells[::-1]
-        is_padded = np.less_equal(self.size, given).all() and not np.array_equal(
-            given, self.original
-        )
+        is_original = np.array_equal(given, self.original)
+        is_padded = not is_original and np.less_equal(self.size, given).all()
         return np.floor(self._spread(axis, (self.size if is_padded else given)[axis]))
 
     def _spread(self, axis: int, length: float) -> FloatArray:

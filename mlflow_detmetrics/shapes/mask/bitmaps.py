@@ -19,7 +19,7 @@ Centres = Callable[[int, Size], FloatArray]
 
 _OVERSHOOT = 0.5  # Resizing carries probabilities a little past 0 and 1.
 _CUT = 0.5 + 1e-9  # Exactly half is background, however it is rounded.
-_IN_CACHE, _ON_GPU = 1 << 22, 1 << 27  # Pixels at a time.
+_IN_CACHE, _ON_GPU = 1 << 22, 1 << 25  # Pixels at a time.
 _PIXELS_PER_ROW = 64  # So many cost what one row of a table does.
 
 
