@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from ..arrays import Array, FloatArray, IntArray, batches, expand_ranges, group_starts, order_by
+from ..arrays import (
+    Array,
+    FloatArray,
+    IntArray,
+    batches,
+    changes,
+    expand_ranges,
+    group_starts,
+    order_by,
+)
 from ..arrays.threads import CHUNK_ROWS, in_chunks, thread_map
 from ..data import Predictions
 
@@ -54,7 +63,7 @@ def ranks_in_images(predictions: Predictions, *, by_class: bool) -> Array:
         groups = predictions.groups(images, by_class=by_class)
         image, scores = predictions.image[rows], predictions.scores[rows]
         # Most detectors give an image's detections by falling score already.
-        is_sorted = ((scores[1:] <= scores[:-1]) | (image[1:] != image[:-1])).all()
+        is_sorted = ((scores[1:] <= scores[:-1]) | changes(image)[1:]).all()
         order = order_by(groups) if is_sorted else order_by_score(groups, scores)
         ranks[rows] = _ranks(groups, order)
 

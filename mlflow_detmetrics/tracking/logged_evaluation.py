@@ -171,7 +171,7 @@ class LoggedEvaluation:
 
     def _draw(self, found: Findings, files: Files) -> None:
         """Add what no earlier plugin has given under the same name."""
-        ready = self.prerendered() if found.figures or found.pages else {}
+        ready = self.prerendered()
         for name, rows in found.tables.items() if files.for_root else ():
             if (name := keys.key_part(name)) not in files.tables:
                 files.tables[name] = table_json(rows)
